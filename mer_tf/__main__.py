@@ -1,0 +1,3 @@
+from mer_tf.cli import main
+
+main()

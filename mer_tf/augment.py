@@ -1,0 +1,88 @@
+"""Random changes to audio of shape (samples,) at 22,050 Hz. Each draws from the generator given."""
+
+import io
+from typing import Any
+
+import av
+import numpy as np
+import soxr
+from scipy import fft
+
+from mer_tf import audio
+from mer_tf.conventions import SAMPLE_RATE, FloatArray
+
+
+def rms(samples: FloatArray) -> float:
+    return float(np.sqrt(np.mean(np.square(samples))))
+
+
+def at_level(samples: FloatArray, decibels: float) -> FloatArray:
+    """The audio at a root-mean-square level in dB of full scale."""
+    return (samples * (10 ** (decibels / 20) / max(rms(samples), 1e-9))).astype(np.float32)
+
+
+def filtered(samples: FloatArray, hertz: list[float], decibels: Any) -> FloatArray:
+    """Apply the frequency response that joins the given points on a log-frequency axis."""
+    size = fft.next_fast_len(len(samples), real=True)
+    frequencies = np.maximum(fft.rfftfreq(size, 1 / SAMPLE_RATE), 1)
+    gains = 10 ** (np.interp(np.log(frequencies), np.log(hertz), decibels) / 20)
+    spectrum = fft.rfft(samples, size) * gains.astype(np.float32)
+    return np.asarray(fft.irfft(spectrum, size)[: len(samples)], np.float32)
+
+
+def equalised(samples: FloatArray, spread_db: float, rng: np.random.Generator) -> FloatArray:
+    return filtered(samples, [50, 150, 450, 1300, 4000, 10_000], rng.normal(0, spread_db, 6))
+
+
+def with_noise(samples: FloatArray, snr_db: float, rng: np.random.Generator) -> FloatArray:
+    """Add noise whose colour lies between white and brown."""
+    white = rng.standard_normal(len(samples), np.float32)
+    noise = filtered(white, [40, 10_240], [0, -8 * rng.uniform(0, 6)])
+    return samples + at_level(noise, -snr_db) * rms(samples)
+
+
+def at_speed(samples: FloatArray, factor: float) -> FloatArray:
+    """Faster and higher together, as a tape would be."""
+    return np.asarray(soxr.resample(samples, SAMPLE_RATE * factor, SAMPLE_RATE))
+
+
+def at_tempo(samples: FloatArray, factor: float) -> FloatArray:
+    """Faster at the same pitch."""
+    graph = av.filter.Graph()
+    source = graph.add_abuffer(sample_rate=SAMPLE_RATE, format="flt", layout="mono")
+    graph.link_nodes(source, graph.add("atempo", str(factor)), graph.add("abuffersink")).configure()
+    graph.push(_frame(samples, SAMPLE_RATE))
+    graph.push(None)
+    blocks = []
+    while True:
+        try:
+            blocks.append(graph.pull().to_ndarray()[0])
+        except av.EOFError:
+            return np.concatenate(blocks)
+
+
+def encode(samples: FloatArray, rate: int, container: str, codec: str, bit_rate: int = 0) -> bytes:
+    """A file's bytes, from (samples,) or (samples, channels)."""
+    frame = _frame(samples, rate)
+    file = io.BytesIO()
+    with av.open(file, "w", format=container) as output:
+        track: Any = output.add_stream(codec, rate=rate, layout=frame.layout)
+        if bit_rate:
+            track.bit_rate = bit_rate
+        output.mux([*track.encode(frame), *track.encode(None)])
+    return file.getvalue()
+
+
+def through_codec(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Encode at 32 to 64 kbit/s as MP3 or AAC, and decode again."""
+    container, codec = ("mp3", "libmp3lame") if rng.random() < 0.8 else ("mp4", "aac")
+    data = encode(samples, SAMPLE_RATE, container, codec, int(rng.choice([32, 48, 64])) * 1000)
+    return np.resize(np.concatenate(list(audio.decode(io.BytesIO(data)))), len(samples))
+
+
+def _frame(samples: FloatArray, rate: int) -> av.AudioFrame:
+    layout = "mono" if samples.ndim == 1 else f"{samples.shape[1]}c"
+    packed = np.ascontiguousarray(samples, np.float32).reshape(1, -1)
+    frame = av.AudioFrame.from_ndarray(packed, format="flt", layout=layout)
+    frame.sample_rate, frame.pts = rate, 0
+    return frame

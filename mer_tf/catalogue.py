@@ -1,0 +1,129 @@
+"""Scoring files and folders into the outputs of `mer-tf predict`."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from mer_tf import audio, files, journal, results
+from mer_tf.console import progress, say
+from mer_tf.conventions import AXES
+from mer_tf.datasets import table_name
+from mer_tf.errors import AudioError, UsageError
+from mer_tf.inference import Model, Prediction
+
+_PLOT_FORMATS = (".png", ".svg", ".pdf")
+_FORMATS: dict[str, results.Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+
+
+@dataclass
+class Outputs:
+    chosen_style: results.Format | None = None
+    table: Path | None = None
+    plot: Path | None = None
+    embeddings: Path | None = None
+
+    def __post_init__(self) -> None:
+        if self.plot and self.plot.suffix.lower() not in _PLOT_FORMATS:
+            raise UsageError(f"--plot {self.plot}: end the name with {', '.join(_PLOT_FORMATS)}")
+        for path in filter(None, (self.table, self.plot, self.embeddings)):
+            if path.is_dir() or path.suffix.lower() in audio.EXTENSIONS:
+                raise UsageError(f"{path}: is a folder or names audio; write to another file")
+            path.parent.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def style(self) -> results.Format:
+        return self.chosen_style or _FORMATS.get(
+            self.table.suffix.lower() if self.table else "", "table"
+        )
+
+    @property
+    def journal(self) -> Path | None:
+        """None for standard output, a pipe or a device, which a rerun cannot write again."""
+        if self.table is None or (self.table.exists() and not self.table.is_file()):
+            return None
+        return self.table.with_name(f".{self.table.name}.journal")
+
+    def name(self, given: str) -> str:
+        return table_name(given, self.table.parent) if self.table and self.journal else given
+
+
+def expand(arguments: Sequence[str]) -> tuple[list[str], int]:
+    """The files that the arguments name, spelt as given, and how many arguments name none."""
+    names, failed = [], 0
+    for argument in arguments:
+        if os.path.isdir(argument):
+            found = audio.find_audio(Path(argument))
+            names += [os.path.join(argument, path.relative_to(argument)) for path in found]
+            cause = "" if found else "holds no audio; name a folder with music in it"
+        else:
+            cause = "" if os.path.exists(argument) else "no such file or folder; check the path"
+            names += [] if cause else [argument]
+        if cause:
+            say(f"{argument}: {cause}")
+            failed += 1
+    return names, failed
+
+
+def score(model: Model, arguments: Sequence[str], outputs: Outputs) -> int:
+    """Write each file's result as it comes, in input order. Returns how many inputs failed."""
+    names, failed = expand(arguments)
+    paths = [Path(name) for name in names]
+    if outputs.journal and paths:
+        scored = journal.resumed(
+            model.predict_all, Prediction, paths, outputs.journal, model.card.id
+        )
+    else:
+        scored = model.predict_all(paths)
+    extra = {"table": ["mood"], "csv": [], "jsonl": ["mood", "reason"]}[outputs.style]
+    columns = [*AXES, "familiarity", *extra]
+    kept = []
+    with contextlib.ExitStack() as stack:
+        sink = None
+        for name, result in zip(names, progress(scored, "Scoring", len(names)), strict=True):
+            if isinstance(result, AudioError):
+                say(str(result))
+                failed += 1
+                continue
+            if result.reason:
+                say(f"{name}: {result.reason}")
+            # Only a first result opens the output, so that bad input wipes no earlier table.
+            text = "" if sink else results.header(columns, outputs.style)
+            sink = sink or stack.enter_context(_opened(outputs.table))
+            cells = {column: getattr(result, column) for column in columns}
+            text += results.line(outputs.name(name), cells, outputs.style)
+            print(text, end="", file=sink if outputs.table else None, flush=True)
+            if outputs.plot or outputs.embeddings:
+                kept.append((name, result))
+    if kept:
+        _write_extras(kept, outputs)
+    if outputs.journal:
+        outputs.journal.unlink(missing_ok=True)
+    return failed
+
+
+@contextlib.contextmanager
+def _opened(path: Path | None) -> Iterator[TextIO]:
+    if path is None:
+        yield sys.stdout
+        return
+    with path.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file:
+        yield file
+
+
+def _write_extras(kept: list[tuple[str, Prediction]], outputs: Outputs) -> None:
+    names, predictions = zip(*kept, strict=True)
+    if outputs.embeddings:
+        vectors = np.stack([prediction.embedding for prediction in predictions])
+        with files.atomic(outputs.embeddings) as draft, draft.open("wb") as file:
+            np.savez(file, files=[outputs.name(name) for name in names], embeddings=vectors)
+    if outputs.plot:
+        from mer_tf.evaluation import plots
+
+        emotion = np.array([(p.valence, p.arousal) for p in predictions])
+        plots.save(plots.plane(emotion, [Path(name).stem for name in names]), outputs.plot)

@@ -1,0 +1,86 @@
+"""`mer-tf suggest` and `mer-tf adapt`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import mer_tf
+from mer_tf.cli import common
+from mer_tf.errors import UsageError
+
+NewFolder = Annotated[
+    Path, typer.Option(metavar="DIR", help="The folder to write.", show_default=False)
+]
+SongsOption = Annotated[
+    int | None, typer.Option(metavar="N", min=5, help="Sample this many songs. [default: 2000]")
+]
+
+
+def suggest(
+    dataset: common.DatasetArgument,
+    out: NewFolder,
+    count: Annotated[int, typer.Option(metavar="N", min=1, help="How many clips to rate.")] = 20,
+    model: common.ModelOption = None,
+    songs: SongsOption = None,
+    seed: Annotated[int, typer.Option(metavar="N", help="For the sample.")] = 0,
+) -> None:
+    """Pick the clips most worth rating, and write a table and a page to rate them with."""
+    from mer_tf.datasets import read_audio
+    from mer_tf.settings import Data
+    from mer_tf.training import suggestion
+
+    if out.exists() and (out.is_file() or any(out.iterdir())):
+        raise UsageError(f"{out}: holds files, which may be ratings; give --out a new folder")
+    music = read_audio(dataset)
+    chosen = suggestion.choose(
+        mer_tf.load(model), music, count=count, songs=songs or Data().target_songs, seed=seed
+    )
+    command = ["mer-tf", "adapt", str(dataset), "--ratings", "ratings.csv", "--out", "adapted"]
+    suggestion.write_kit(chosen, out, command + (["--model", str(model)] if model else []))
+    print(f"Rate {len(chosen)} clips in a browser: {out / 'rate.html'}")
+    print(f"Or fill in, from -1 to 1:     {out / 'ratings.csv'}")
+    common.finish(music.failed)
+
+
+def adapt(
+    dataset: common.DatasetArgument,
+    out: NewFolder,
+    ratings: common.RatingsOption = None,
+    model: common.ModelOption = None,
+    scale: common.ScaleOption = None,
+    ratings_scale: Annotated[
+        str | None,
+        typer.Option(metavar="LOW:HIGH", help="The scale of --ratings. [default: --scale]"),
+    ] = None,
+    songs: SongsOption = None,
+    config: common.ConfigOption = None,
+    seed: common.SeedOption = None,
+) -> None:
+    """Adapt a model to your music, and to your ratings if you give some. Needs no source audio."""
+    from mer_tf import files, folder
+    from mer_tf.datasets import Scale, read_dataset, read_ratings
+    from mer_tf.recipes import run_folder
+    from mer_tf.settings import Settings, load_settings
+
+    settings = load_settings(Settings, config, seed)
+    settings = settings.changed(data={"target_songs": songs} if songs else {})
+    unadapted = mer_tf.load(model)
+    if out.resolve() == unadapted.folder.resolve():
+        raise UsageError(f"{out}: is the model to start from; give --out a new folder")
+    folder.claim(out, folder.CARD, {*folder.FILES, *run_folder.RESULTS, run_folder.CONFIG})
+    labels_scale = Scale.parse(scale)
+    music = read_dataset(dataset, labels_scale)
+    own_scale = Scale.parse(ratings_scale, "--ratings-scale") if ratings_scale else labels_scale
+    given = read_ratings(ratings, own_scale, music) if ratings else None
+    key = run_folder.identify(settings, [music, given], unadapted.card.id)
+
+    from mer_tf.recipes import steps
+
+    with files.atomic(out) as draft:
+        draft.mkdir()
+        steps.adapt(
+            unadapted, music, given, settings, draft, files.cache_folder() / "checkpoints" / key
+        )
+    run_folder.announce(out, out)
+    common.finish(music.failed or (given and given.failed))

@@ -1,0 +1,67 @@
+"""The options that commands share, and how a command ends.
+
+Command modules import their work inside the command, so `--help` and usage errors are quick.
+"""
+
+import os
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mer_tf.console import say
+from mer_tf.errors import MerError, UsageError
+
+DatasetArgument = Annotated[
+    Path, typer.Argument(metavar="DATASET", help="A folder of audio.", show_default=False)
+]
+ModelOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="A model folder. [default: the bundled model]")
+]
+ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in TOML.")]
+SeedOption = Annotated[
+    int | None, typer.Option(metavar="N", help="Takes the place of the settings' seed.")
+]
+ScaleOption = Annotated[
+    str | None, typer.Option(metavar="LOW:HIGH", help="The scale of the ratings. [default: -1:1]")
+]
+RatingsOption = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="Five or more of your own ratings to learn from."),
+]
+RunOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="The run folder. [default: a new one in runs/]")
+]
+
+
+def new_app() -> typer.Typer:
+    return typer.Typer(
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+
+
+def run(app: typer.Typer) -> None:
+    """Run a command, and turn what a user can mend into one line and an exit code."""
+    for stream in (sys.stdout, sys.stderr):
+        # A file's name is passed through as it is, even if it is not valid text.
+        stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
+    try:
+        app()
+    except MerError as error:
+        say(f"Error: {error}")
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except OSError as error:
+        place = f"{error.filename}: " if error.filename else ""
+        cause = os.strerror(error.errno) if error.errno else error
+        say(f"Error: {place}{cause}; check the path, its permissions and the free space")
+        sys.exit(1)
+
+
+def finish(failed: object) -> None:
+    """Exit with 1 if any input failed."""
+    if failed:
+        raise typer.Exit(1)

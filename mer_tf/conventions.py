@@ -1,0 +1,15 @@
+"""The units and array types that the whole package shares."""
+
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+FloatArray: TypeAlias = NDArray[np.floating[Any]]
+IntArray: TypeAlias = NDArray[np.integer[Any]]
+Axis: TypeAlias = Literal["valence", "arousal"]
+
+AXES: tuple[Axis, Axis] = ("valence", "arousal")
+SAMPLE_RATE = 22_050
+SILENCE_RMS = 1e-4
+"""A window below this level, -80 dB of full scale, is silent. 16-bit dither stays under it."""

@@ -1,0 +1,172 @@
+"""Published datasets as their makers distribute them. Each is known by the name of its table."""
+
+import math
+import re
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from mer_tf.conventions import AXES
+from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.tables import Row, read_table
+from mer_tf.errors import DatasetError
+
+_TABLE = r"\.(csv|tsv|txt|xlsx)"
+
+
+class Context(NamedTuple):
+    dataset: Dataset
+    tables: list[Path]
+    """The files that identified the layout."""
+    files: list[Path]
+    scale: Scale
+    timelines: bool
+
+
+def _deam(context: Context) -> None:
+    songs = _by_number(context.dataset, "memd_audio")
+    rows = [row for table in context.tables for row in read_table(table, ["songid", "valencemean"])]
+    _rate(context, rows, songs, ["songid", "valencemean", "arousalmean"], (1, 9))
+    tables = [matching(context.files, axis + _TABLE) for axis in AXES]
+    if not context.timelines or not all(tables):
+        return
+    valence, arousal = (read_table(found[0], ["songid", "sample15000ms"]) for found in tables)
+    arousal_by_song = {row.value("songid"): row for row in arousal}
+    scale = Scale(option=context.scale.option)
+
+    def points(row: Row) -> Iterator[tuple[float, tuple[float, float]]]:
+        other = arousal_by_song.get(row.value("songid"))
+        for column in row.columns:
+            if other and (match := re.fullmatch(r"sample(\d+)ms", column)):
+                first, second = (scale.convert(r.value(column), r, column) for r in (row, other))
+                yield int(match[1]) / 1000, (first, second)
+
+    context.dataset.add_timeline(valence, lambda row: songs.get(row.value("songid")), points)
+
+
+def _pmemo(context: Context) -> None:
+    songs = _by_number(context.dataset, "chorus")
+    columns = ["musicid", "valencemean", "arousalmean"]
+    _rate(context, read_table(context.tables[0], columns), songs, columns, (0, 1))
+    if context.timelines and (tables := matching(context.files, "dynamic_annotations" + _TABLE)):
+        scale = context.scale.published(0, 1)
+        context.dataset.add_timeline(
+            read_table(tables[0], [*columns, "frametime"]),
+            lambda row: songs.get(row.value("musicid")),
+            lambda row: [(row.value("frametime"), scale.pair(row, columns[1:]))],
+        )
+
+
+def _soundtracks(context: Context) -> None:
+    columns = ["number", "valence", "energy"]
+    for table in context.tables:
+        name = table.stem.lower().removeprefix("mean_ratings_")
+        # Set 1's notes say 1..9, but its valence and energy run over 1..7.
+        scale = (1, 7) if name == "set1" else (1, 9)
+        songs = _by_number(context.dataset, name, only_there=len(context.tables) > 1)
+        _rate(context, read_table(table, columns), songs, columns, scale)
+
+
+def _psic3839(context: Context) -> None:
+    columns = ["id", "valencem", "arousalm"]
+    rows = read_table(context.tables[0], columns)
+    _rate(context, rows, _by_number(context.dataset), columns, (-2, 2))
+
+
+def _ch818(context: Context) -> None:
+    """A song's number is its row. After the first column, each column is one rater."""
+    table, scale = context.tables[0], context.scale.published(-10, 10)
+    valence, arousal = (read_table(table, [], sheet=axis) for axis in AXES)
+    if len(valence) != len(arousal):
+        raise DatasetError(f"{table}: the two sheets differ in length; give each a row per song")
+
+    def mean(row: Row, axis: str) -> float:
+        values = [scale.convert(row.value(name), row, axis) for name in list(row.columns)[1:]]
+        given = [value for value in values if not math.isnan(value)]
+        return sum(given) / len(given) if given else math.nan
+
+    songs = _by_number(context.dataset)
+    context.dataset.rate(
+        (first, f"song {n}", songs.get(n), (mean(first, "valence"), mean(second, "arousal")))
+        for n, (first, second) in enumerate(zip(valence, arousal, strict=True), 1)
+    )
+
+
+def _amg1608(context: Context) -> None:
+    """`song_label` is (songs, raters, 2), and most raters did not hear most songs."""
+    from scipy import io
+
+    table = context.tables[0]
+    try:
+        content = io.loadmat(table, variable_names=["song_label", "song_info"], squeeze_me=True)
+        labels = np.asarray(content["song_label"], float)
+        labels = labels.reshape(len(labels), -1, 2)
+    except (OSError, ValueError, KeyError, NotImplementedError, io.matlab.MatReadError) as error:
+        raise DatasetError(f"{table}: no readable song_label; save it with MATLAB's -v7") from error
+    # A gap is NaN, or else the one pair of values that fills most of the array.
+    usual = np.all(labels == np.median(labels, axis=(0, 1)), axis=2)
+    given = ~np.isnan(labels).any(axis=2) & ~(usual & (usual.mean() > 0.5))
+    songs = _by_number(context.dataset)
+    entries = []
+    for n, (pairs, heard) in enumerate(zip(labels, given, strict=True), 1):
+        where = f"{table}, row {n}"
+        valence, arousal = (
+            float(np.mean([context.scale.convert(v, where, axis) for v in values] or [math.nan]))
+            for axis, values in zip(AXES, pairs[heard].T, strict=True)
+        )
+        entries.append((where, f"song {n}", songs.get(n), (valence, arousal)))
+    context.dataset.rate(entries)
+    info = np.asarray(content.get("song_info", []))
+    if info.shape == (len(labels), 2):
+        for n, artist in enumerate(info[:, 0], 1):
+            if n in songs:
+                songs[n].artist = str(artist).strip()
+
+
+LAYOUTS: dict[str, tuple[str, Callable[[Context], None]]] = {
+    "DEAM": (r"static_annotations_averaged_songs_[\d_]+" + _TABLE, _deam),
+    "PMEmo": ("static_annotations" + _TABLE, _pmemo),
+    "Soundtracks": ("mean_ratings_set[12]" + _TABLE, _soundtracks),
+    "AMG1608": (r"amg1608\.mat", _amg1608),
+    "CH818": (r"ch818_annotations\.xlsx", _ch818),
+    "PSIC3839": (r"(psic3839_)?general_data" + _TABLE, _psic3839),
+}
+
+
+def matching(files: Sequence[Path], pattern: str) -> list[Path]:
+    return [path for path in files if re.fullmatch(pattern, path.name, re.IGNORECASE)]
+
+
+def _by_number(
+    dataset: Dataset, folder: str = "", *, only_there: bool = False
+) -> dict[float, Song]:
+    """Songs by the number that starts their name: those below `folder`, if there are any."""
+    inside = [
+        song
+        for song in dataset.songs
+        if folder in map(str.lower, song.path.relative_to(dataset.folder).parts)
+    ]
+    songs: dict[float, Song] = {}
+    for song in inside if inside or only_there else dataset.songs:
+        match = re.fullmatch(r"(\d+)(=.*)?", song.path.stem)
+        if match and (first := songs.setdefault(int(match[1]), song)) is not song:
+            raise DatasetError(f"{song.path}: a duplicate of {first.path} by its number; keep one")
+    return songs
+
+
+def _rate(
+    context: Context,
+    rows: list[Row],
+    songs: dict[float, Song],
+    columns: list[str],
+    limits: tuple[float, float],
+) -> None:
+    """`columns` are the song's number, valence and arousal."""
+    number, *axes = columns
+    scale = context.scale.published(*limits)
+    context.dataset.rate(
+        (row, f"song {row.text(number)}", songs.get(row.value(number)), scale.pair(row, axes))
+        for row in rows
+    )

@@ -1,0 +1,176 @@
+"""Songs, their ratings, and the checks that every layout shares."""
+
+import math
+import random
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mer_tf.audio import Clip
+from mer_tf.console import say
+from mer_tf.conventions import AXES
+from mer_tf.datasets.tables import Row
+from mer_tf.errors import DatasetError, UsageError
+
+_PROBLEMS_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Scale:
+    """The range of a table's ratings, and the option that declares another."""
+
+    low: float = -1
+    high: float = 1
+    option: str = "--scale"
+    declared: bool = False
+
+    @classmethod
+    def parse(cls, text: str | None, option: str = "--scale") -> "Scale":
+        if text is None:
+            return cls(option=option)
+        try:
+            low, high = map(float, text.split(":"))
+        except ValueError:
+            low = high = math.nan
+        if not (low < high and math.isfinite(high - low)):
+            raise UsageError(f"{option} {text}: write the lowest and the highest rating, as in 1:9")
+        return cls(low, high, option, declared=True)
+
+    def published(self, low: float, high: float) -> "Scale":
+        """A published set's own scale, unless the user declared one."""
+        return self if self.declared else Scale(low, high, self.option)
+
+    def convert(self, value: float, where: object, axis: str) -> float:
+        """A rating on -1..1. NaN stays NaN."""
+        if value < self.low or value > self.high:
+            raise DatasetError(
+                f"{where}: {axis} {value:g} is outside {self.low:g}..{self.high:g}; "
+                f"mend it, or declare the scale with {self.option} LOW:HIGH"
+            )
+        return (2 * value - self.low - self.high) / (self.high - self.low)
+
+    def pair(self, row: Row, columns: Sequence[str] = AXES) -> tuple[float, float]:
+        valence, arousal = (self.convert(row.value(name), row, name) for name in columns)
+        return valence, arousal
+
+
+@dataclass
+class Song:
+    clip: Clip
+    rating: tuple[float, float] | None = None
+    split: str = ""
+    artist: str = ""
+    genre: str = ""
+    timeline: dict[float, tuple[float, float]] = field(default_factory=dict)
+    """Valence and arousal by time in seconds."""
+
+    @property
+    def path(self) -> Path:
+        return self.clip.path
+
+
+@dataclass
+class Dataset:
+    """Songs in the order of their paths, which no table can change."""
+
+    folder: Path
+    layout: str
+    songs: list[Song]
+    problems: list[str] = field(default_factory=list)
+    failed: set[Path] = field(default_factory=set)
+    """Songs that turned out to be unreadable."""
+
+    @property
+    def rated(self) -> list[Song]:
+        return [song for song in self.songs if song.rating is not None]
+
+    def report(self, problem: str) -> None:
+        self.problems.append(problem)
+        if len(self.problems) <= _PROBLEMS_SHOWN:
+            say(problem)
+        elif len(self.problems) == _PROBLEMS_SHOWN + 1:
+            say(f"{self.folder}: has more problems; the JSON results list them all")
+
+    def leave_out(self, song: Song, cause: object) -> None:
+        if song.path not in self.failed:
+            self.failed.add(song.path)
+            self.report(f"Left out: {cause}")
+
+    def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:
+        """Give songs their ratings. An entry is (where it stands, the name there, song, rating)."""
+        first: dict[int, object] = {}
+        for where, name, song, rating in entries:
+            if math.isnan(sum(rating)):
+                if not all(map(math.isnan, rating)):
+                    self.report(
+                        f"{where}: {name} is rated on one axis only, so it counts as unrated"
+                    )
+            elif song is None:
+                self.report(f"{where}: {name or 'this row'} has a rating but no audio")
+            elif song.rating is None:
+                song.rating, first[id(song)] = rating, where
+            elif song.rating == rating:
+                self.report(f"{where}: a duplicate of {first[id(song)]}; {name} counts once")
+            else:
+                raise DatasetError(
+                    f"{where}: a duplicate of {first[id(song)]} with another rating for {name}; "
+                    "keep one row"
+                )
+
+    def add_timeline(
+        self,
+        rows: Iterable[Row],
+        find: Callable[[Row], Song | None],
+        points: Callable[[Row], Iterable[tuple[float, tuple[float, float]]]],
+    ) -> None:
+        """Give songs the (time, rating) points of each row. Blank points stay unrated."""
+        orphans = set()
+        for row in rows:
+            song = find(row)
+            if song is None:
+                name = row.text("file") or row.cells[0]
+                if name not in orphans:
+                    orphans.add(name)
+                    self.report(f"{row}: {name} has a timeline but no audio")
+                continue
+            for time, rating in points(row):
+                if not time >= 0:
+                    raise DatasetError(f"{row}: the time is blank or negative; give seconds")
+                if time in song.timeline:
+                    raise DatasetError(f"{row}: a duplicate of {time:g} s in {song.path}; keep one")
+                if not math.isnan(sum(rating)):
+                    song.timeline[time] = rating
+
+
+def sample(songs: Sequence[Song], count: int, seed: int) -> list[Song]:
+    """At most `count` songs, drawn at random and kept in order."""
+    chosen = random.Random(seed).sample(range(len(songs)), min(count, len(songs)))
+    return [songs[index] for index in sorted(chosen)]
+
+
+def hold_out(songs: Sequence[Song], fraction: float, seed: int) -> tuple[list[Song], list[Song]]:
+    """(kept, held out). An artist stays on one side, unless a few artists make up the set."""
+    wanted = max(1, round(fraction * len(songs)))
+    groups: dict[object, list[int]] = {}
+    for index, song in enumerate(songs):
+        groups.setdefault(song.artist.casefold() or index, []).append(index)
+    order = list(groups.values())
+    if sum(len(group) for group in order if len(group) <= wanted) < wanted:
+        order = [[index] for index in range(len(songs))]
+    random.Random(seed).shuffle(order)
+    held: set[int] = set()
+    for group in order:
+        if len(held) < wanted and len(group) <= wanted:
+            held.update(group)
+    return [s for i, s in enumerate(songs) if i not in held], [songs[i] for i in sorted(held)]
+
+
+def split_source(
+    songs: Sequence[Song], fraction: float, seed: int
+) -> tuple[list[Song], list[Song]]:
+    """(songs to train on, songs to score): by the `split` column, else by drawing `fraction`."""
+    training = [song for song in songs if song.split in ("", "train")]
+    for name in ("validation", "test"):
+        if scored := [song for song in songs if song.split == name]:
+            return training, scored
+    return hold_out(training, fraction, seed)

@@ -1,0 +1,126 @@
+"""The one table reader: CSV, TSV and xlsx as people save them. Rows count from 1, as in a spreadsheet."""
+
+import csv
+import io
+import math
+import re
+import zipfile
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mer_tf.errors import DatasetError
+
+SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx")
+MAX_MEGABYTES = 512
+
+_SEPARATORS = ",;\t|"
+_TITLE_ROWS = 50
+_NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+
+
+@dataclass(frozen=True, slots=True)
+class Row:
+    path: Path
+    number: int
+    columns: dict[str, int]
+    cells: list[str]
+
+    def __str__(self) -> str:
+        return f"{self.path}, row {self.number}"
+
+    def text(self, column: str) -> str:
+        """The cell without padding; empty where the table or the row lacks the column."""
+        index = self.columns.get(column, len(self.cells))
+        return self.cells[index] if index < len(self.cells) else ""
+
+    def value(self, column: str) -> float:
+        """The cell as a number, with a decimal point or comma; NaN where it is blank."""
+        text = self.text(column).replace("\N{MINUS SIGN}", "-").removeprefix("'")
+        if text.lower() in _BLANKS:
+            return math.nan
+        if not _NUMBER.fullmatch(text):
+            raise DatasetError(f"{self}: {column} is {text!r}; write a plain number, such as 0.25")
+        return float(text.replace(",", "."))
+
+
+def read_table(path: Path, required: Sequence[str], *, sheet: str | None = None) -> list[Row]:
+    """The rows below the header, which is the first row that names all `required` columns.
+
+    Column names are compared in lower case, with only their letters and digits. With nothing
+    required, the header is the first row with two cells, and columns are named "0", "1" and so on.
+    """
+    try:
+        if path.stat().st_size > MAX_MEGABYTES * 2**20:
+            raise DatasetError(f"{path}: larger than {MAX_MEGABYTES} MB; split it")
+        readings = _sheets(path, sheet) if path.suffix.lower() == ".xlsx" else _separations(path)
+        for reading in readings:
+            lines = ((n, cells) for n, raw in enumerate(reading, 1) if (cells := _trimmed(raw)))
+            for (number, header), _ in zip(lines, range(_TITLE_ROWS), strict=False):
+                names = [_name(cell) if required else str(i) for i, cell in enumerate(header)]
+                if len(names) > 1 and set(required) <= set(names):
+                    return _rows(path, number, names, required, lines)
+    except OSError as error:
+        raise DatasetError(f"{path}: {error.strerror or error}; check the path") from error
+    except (csv.Error, zipfile.BadZipFile, KeyError) as error:
+        raise DatasetError(f"{path}: not a readable table ({error}); save it again") from error
+    wanted = f"sheet named {sheet}" if sheet else f"header with the columns {', '.join(required)}"
+    raise DatasetError(f"{path}: has no {wanted}; add one")
+
+
+def _rows(
+    path: Path,
+    header_number: int,
+    names: list[str],
+    required: Sequence[str],
+    lines: Iterable[tuple[int, list[str]]],
+) -> list[Row]:
+    for name in required:
+        if names.count(name) > 1:
+            raise DatasetError(
+                f"{path}, row {header_number}: two columns are named {name}; keep one"
+            )
+    columns = {name: names.index(name) for name in names}
+    rows = []
+    for number, cells in lines:
+        row = Row(path, number, columns, cells)
+        if len(cells) > len(names):
+            raise DatasetError(
+                f"{row}: {len(cells)} cells under {len(names)} column names; name every column, "
+                "and put quotes around cells that hold the separator, such as decimal commas"
+            )
+        if not required or any(_name(row.text(name)) != name for name in required):
+            rows.append(row)
+    return rows
+
+
+def _separations(path: Path) -> Iterator[Iterable[Sequence[Any]]]:
+    from bs4.dammit import UnicodeDammit
+
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "cp1252"]).unicode_markup or ""
+    for separator in _SEPARATORS:
+        yield csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+
+
+def _sheets(path: Path, wanted: str | None) -> Iterator[Iterable[Sequence[Any]]]:
+    import openpyxl
+
+    book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
+    for sheet in book.worksheets:
+        if wanted is None or _name(sheet.title) == wanted:
+            # Some writers store a wrong size, which would hide rows.
+            sheet.reset_dimensions()  # type: ignore[union-attr]
+            yield sheet.iter_rows(values_only=True)
+
+
+def _trimmed(raw: Sequence[Any]) -> list[str]:
+    cells = ["" if cell is None else str(cell).strip() for cell in raw]
+    while cells and not cells[-1]:
+        cells.pop()
+    return cells
+
+
+def _name(cell: str) -> str:
+    return "".join(filter(str.isalnum, cell.lower()))

@@ -1,0 +1,109 @@
+"""Scoring a model folder on a dataset, through the same path as `mer-tf predict`."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from mer_tf import files
+from mer_tf.console import progress
+from mer_tf.conventions import FloatArray
+from mer_tf.datasets import Dataset, Song
+from mer_tf.errors import AudioError
+from mer_tf.evaluation import metrics
+from mer_tf.inference import Model, Prediction
+
+
+@dataclass
+class Assessment:
+    songs: list[Song]
+    predictions: list[Prediction]
+    scored: list[int] = field(default_factory=list)
+    """The songs that count in `scores`, as indices."""
+    scores: metrics.Scores | None = None
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def emotion(self) -> FloatArray:
+        return np.array([(p.valence, p.arousal) for p in self.predictions]).reshape(-1, 2)
+
+    @property
+    def reference(self) -> FloatArray:
+        return np.array([self.songs[index].rating for index in self.scored])
+
+
+def predict_songs(model: Model, dataset: Dataset, songs: Sequence[Song]) -> Assessment:
+    """Predictions for the songs that have one. The others are reported and left out."""
+    songs = [song for song in songs if song.path not in dataset.failed]
+    results = progress(model.predict_all([song.clip for song in songs]), "Scoring", len(songs))
+    found = Assessment([], [])
+    for song, result in zip(songs, results, strict=True):
+        if isinstance(result, AudioError):
+            dataset.leave_out(song, result)
+        elif result.reason:
+            dataset.leave_out(song, f"{song.path}: {result.reason}")
+        else:
+            found.songs.append(song)
+            found.predictions.append(result)
+    return found
+
+
+def assess(
+    model: Model, dataset: Dataset, songs: Sequence[Song], rated: Collection[str] = ()
+) -> Assessment:
+    """Predict, and score the songs that have ratings.
+
+    Songs whose ratings adapted the model, or that are among `rated`, are not scored.
+    """
+    found = predict_songs(model, dataset, songs)
+    ids = {
+        i: files.song_id(song.clip) for i, song in enumerate(found.songs) if song.rating is not None
+    }
+    used = {_key(song) for song in (*rated, *model.card.songs["rated"])}
+    found.scored = [index for index, song in ids.items() if _key(song) not in used]
+    if unscored := len(ids) - len(found.scored):
+        found.notes.append(
+            f"{unscored} songs are left out of the scores: their ratings adapted the model."
+        )
+    if found.scored:
+        found.scores = metrics.score(found.reference, found.emotion[found.scored])
+        pairs = [(ids[index], found.predictions[index].nearest) for index in found.scored]
+        found.scores["overlap"], notes = overlap(model.card.songs, pairs)
+        found.notes += notes
+    return found
+
+
+def overlap(
+    known: dict[str, list[str]], scored: Sequence[tuple[str, Collection[int]]]
+) -> tuple[int, list[str]]:
+    """How many scored songs a model trained on, and what to tell the user about it.
+
+    Each scored song is its id and the training songs that it is nearest to. Another encoding or
+    excerpt of a training song has other bytes, but it is known by its name and its sound together.
+    """
+    trained = known["trained"]
+    keys, heard = {_key(song) for song in trained}, {_key(song) for song in known["heard"]}
+    seen = {
+        song
+        for song, nearest in scored
+        if _key(song) in keys or any(_stem(trained[index]) == _stem(song) for index in nearest)
+    }
+    notes = []
+    if seen:
+        notes.append(
+            f"Overlap: the model trained on {len(seen)} of the {len(scored)} scored songs, so the "
+            "scores are too high."
+        )
+    if only_heard := sum(_key(song) in heard and song not in seen for song, _ in scored):
+        notes.append(
+            f"Overlap: the encoder heard the audio of {only_heard} scored songs, but not their ratings."
+        )
+    return len(seen), notes
+
+
+def _key(song_id: str) -> str:
+    return song_id.partition(" ")[0]
+
+
+def _stem(song_id: str) -> str:
+    return song_id.partition(" ")[2].rpartition(".")[0].casefold()

@@ -1,0 +1,86 @@
+"""How two domains differ: as a distance between representations, and in musical terms."""
+
+from typing import Any
+
+import numpy as np
+from scipy import stats
+from sklearn.linear_model import RidgeCV
+from sklearn.metrics import pairwise_distances
+
+from mer_tf.conventions import FloatArray
+from mer_tf.descriptors.properties import PROPERTIES
+
+_MOST_ROWS = 2000
+_TRACKED_R2 = 0.2
+_NOTABLE_GAP = 0.3
+_NOTABLE_SHARE = 0.2
+
+
+def domain_distance(
+    source: FloatArray, target: FloatArray, weights: FloatArray | None = None
+) -> float:
+    """The energy distance (Székely and Rizzo) of two sets of rows, over the source's own spread.
+
+    It is 0 for equal distributions, but for sampling noise. `weights` are the source rows' shares.
+    """
+    weights = np.full(len(source), 1 / len(source)) if weights is None else weights
+    source, target = (
+        x.reshape(len(x), -1) for x in (source, target[:: 1 + len(target) // _MOST_ROWS])
+    )
+    within = pairwise_distances(source)
+    across = weights @ pairwise_distances(source, target).mean(axis=1)
+    own = pairwise_distances(target).sum() / max(1, len(target) * (len(target) - 1))
+    return float((2 * across - own - weights @ within @ weights) / (within.mean() + 1e-12))
+
+
+def what_changed(
+    source: tuple[FloatArray, FloatArray],
+    properties: FloatArray,
+    before: FloatArray,
+    after: FloatArray,
+) -> list[dict[str, Any]]:
+    """For each musical property: how the domains differ in it, and whether adaptation responded.
+
+    A linear probe learns to read the property from the source's (embedding, properties). Its
+    readings of the target's embeddings `before` and `after` tell how much of the gap was closed.
+    """
+    known, measured = (~np.isnan(values[:, 0]) for values in (source[1], properties))
+    embedding, values = source[0][known].astype(float), source[1][known]
+    rows = []
+    for (name, unit), own, other in zip(
+        PROPERTIES.items(), values.T, properties[measured].T, strict=True
+    ):
+        spread = own.std() + 1e-9
+        penalties = np.geomspace(1e-3, 1e3, 7) * embedding.var(axis=0).sum()
+        probe = RidgeCV(penalties).fit(embedding, (own - own.mean()) / spread)
+        was, now = (float(probe.predict(x[measured]).mean()) for x in (before, after))
+        gap = float((other.mean() - own.mean()) / spread)
+        differs = (
+            abs(gap) >= _NOTABLE_GAP and stats.ttest_ind(own, other, equal_var=False).pvalue < 0.05
+        )
+        closed = (
+            float((was - now) / gap) if differs and 1 + probe.best_score_ >= _TRACKED_R2 else None
+        )
+        rows.append(
+            {
+                "property": name,
+                "unit": unit,
+                "source": float(own.mean()),
+                "target": float(other.mean()),
+                "gap": gap,
+                "closed": closed,
+                "verdict": _verdict(bool(differs), closed),
+            }
+        )
+    return rows
+
+
+def _verdict(differs: bool, closed: float | None) -> str:
+    if not differs:
+        return "The domains are alike in this."
+    if closed is None:
+        return "The domains differ, but the model's representation hardly follows this."
+    if abs(closed) < _NOTABLE_SHARE:
+        return "The domains differ, and adaptation left that as it was."
+    verb = "closed" if closed > 0 else "widened"
+    return f"The domains differ, and adaptation responded: it {verb} {abs(closed):.0%} of the gap."

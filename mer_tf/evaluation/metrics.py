@@ -1,0 +1,105 @@
+"""Scores of estimates against reference ratings.
+
+Each metric reduces the last axis, so one call scores all bootstrap samples. A score that is
+undefined, such as the correlation with a constant, is NaN, and null in JSON.
+"""
+
+import warnings
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import numpy as np
+
+from mer_tf.conventions import AXES, FloatArray
+
+Metric = Callable[[FloatArray, FloatArray], Any]
+Scores = dict[str, Any]
+"""`{axis: {metric: number}, "intervals": {axis: {metric: [low, high]}}, "songs": n}`."""
+
+_RESAMPLES = 1000
+
+
+def r2(reference: FloatArray, estimate: FloatArray) -> Any:
+    """The coefficient of determination: 0 for the reference's mean, negative for worse."""
+    return 1 - _ratio(rmse(reference, estimate) ** 2, reference.var(axis=-1))
+
+
+def pearson_r(reference: FloatArray, estimate: FloatArray) -> Any:
+    return _ratio(_covariance(reference, estimate), reference.std(axis=-1) * estimate.std(axis=-1))
+
+
+def squared_r(reference: FloatArray, estimate: FloatArray) -> Any:
+    """What Chen (2018) calls R². It hides a wrong sign, offset or spread."""
+    return pearson_r(reference, estimate) ** 2
+
+
+def rmse(reference: FloatArray, estimate: FloatArray) -> Any:
+    return np.sqrt(np.mean((reference - estimate) ** 2, axis=-1))
+
+
+def ccc(reference: FloatArray, estimate: FloatArray) -> Any:
+    """Lin's concordance: 1 only where the two are equal."""
+    offset = reference.mean(axis=-1) - estimate.mean(axis=-1)
+    spread = reference.var(axis=-1) + estimate.var(axis=-1) + offset**2
+    return _ratio(2 * _covariance(reference, estimate), spread)
+
+
+METRICS: dict[str, Metric] = {f.__name__: f for f in (r2, pearson_r, squared_r, rmse, ccc)}
+
+
+def score(reference: FloatArray, estimate: FloatArray) -> Scores:
+    """Every metric on both axes of (songs, 2) arrays, with 95% bootstrap intervals."""
+    if reference.shape != estimate.shape or reference.shape[1:] != (2,) or not len(reference):
+        raise ValueError(
+            f"expected two arrays of (songs, 2), got {reference.shape}, {estimate.shape}"
+        )
+    scores: Scores = {axis: {} for axis in AXES}
+    scores |= {"intervals": {axis: {} for axis in AXES}, "songs": len(reference)}
+    for axis, *pair in zip(AXES, reference.T.astype(float), estimate.T.astype(float), strict=True):
+        for name, metric in METRICS.items():
+            scores[axis][name] = number(metric(*pair))
+            scores["intervals"][axis][name] = [number(end) for end in interval(metric, *pair)]
+    return scores
+
+
+def interval(statistic: Callable[..., Any], *series: FloatArray) -> tuple[float, float]:
+    """The 95% percentile bootstrap interval of a statistic of paired series, each (..., songs)."""
+    songs = series[0].shape[-1]
+    rng = np.random.default_rng(0)
+    batch = min(_RESAMPLES, max(1, 1_000_000 // songs))
+    values = []
+    for _ in range(0, _RESAMPLES, batch):
+        drawn = rng.integers(songs, size=(batch, songs))
+        values.append(statistic(*(one[..., drawn] for one in series)))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        low, high = np.nanpercentile(np.concatenate(values), [2.5, 97.5])
+    return float(low), float(high)
+
+
+def number(value: Any) -> float | None:
+    """A score as JSON holds it."""
+    return round(float(value), 6) if np.isfinite(value) else None
+
+
+def table(scores: Scores, title: str, *, intervals: bool = False) -> Iterator[str]:
+    """The lines of a plain table of scores."""
+
+    def cell(value: float | None) -> str:
+        return "" if value is None else f"{value:.3f}"
+
+    width = 17 if intervals else 11
+    yield f"{title} ({scores['songs']} songs)"
+    yield " " * 9 + "".join(f"{name:>{width}}" for name in scores[AXES[0]])
+    for axis in AXES:
+        yield f"  {axis}" + "".join(f"{cell(value):>{width}}" for value in scores[axis].values())
+        if intervals:
+            spans = (" to ".join(map(cell, ends)) for ends in scores["intervals"][axis].values())
+            yield "    95%  " + "".join(f"{span:>{width}}" for span in spans)
+
+
+def _covariance(first: FloatArray, second: FloatArray) -> Any:
+    return np.mean(first * second, axis=-1) - first.mean(axis=-1) * second.mean(axis=-1)
+
+
+def _ratio(numerator: Any, denominator: Any) -> Any:
+    return numerator / np.where(denominator > 1e-12, denominator, np.nan)

@@ -1,0 +1,21 @@
+"""Self-contained HTML pages. Everything that goes into one is escaped."""
+
+from pathlib import Path
+
+import jinja2
+
+from mer_tf import files
+from mer_tf.conventions import AXES
+from mer_tf.evaluation.metrics import METRICS
+
+
+def write_page(path: Path, template: str, **content: object) -> None:
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("mer_tf.evaluation"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+    )
+    environment.filters["score"] = lambda value: "" if value is None else f"{value:.3f}"
+    page = environment.get_template(template).render(axes=AXES, metrics=list(METRICS), **content)
+    files.write_text(path, page)

@@ -1,0 +1,86 @@
+"""Writing that a crash cannot leave half done, and the keys that name content."""
+
+import contextlib
+import hashlib
+import json
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import platformdirs
+
+from mer_tf.audio import Clip
+from mer_tf.errors import AudioError, ModelError
+
+
+@contextlib.contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """A hidden path to write a file or a folder to. It takes the place of `path` once complete."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".draft-{uuid.uuid4().hex[:8]}-{path.name}")
+    try:
+        yield draft
+        if draft.is_dir() and path.is_dir():
+            # A folder cannot be renamed over another, so the old one steps aside first.
+            old = path.rename(draft.with_name(draft.name.replace("draft", "previous", 1)))
+            draft.rename(path)
+            shutil.rmtree(old)
+        else:
+            draft.replace(path)
+    finally:
+        if draft.is_dir():
+            shutil.rmtree(draft)
+        else:
+            draft.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as draft:
+        draft.write_text(text, encoding="utf-8", errors="replace")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
+
+
+def download(url: str, sha256: str, path: Path) -> None:
+    """Fetch third-party weights, and keep them only if they have the expected checksum."""
+    import urllib.request
+
+    cure = f"put {path.name} in a folder and name that in MER_TF_WEIGHTS"
+    try:
+        with urllib.request.urlopen(url, timeout=60) as response:
+            data = response.read()
+    except OSError as error:
+        raise ModelError(f"{url}: cannot be downloaded ({error}); {cure}") from error
+    if hashlib.sha256(data).hexdigest() != sha256:
+        raise ModelError(f"{url}: does not have the published file's checksum; {cure}")
+    with atomic(path) as draft:
+        draft.write_bytes(data)
+
+
+def fingerprint(value: object) -> str:
+    """A short key for settings or anything else that JSON can hold."""
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def content_key(clip: Clip) -> str:
+    """A key that follows the audio's bytes, wherever the file is and whatever it is called."""
+    try:
+        with clip.path.open("rb") as file:
+            key = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        raise AudioError(f"{clip.path}: {error.strerror}; check the path") from error
+    return key if clip == Clip(clip.path) else f"{key}@{clip.start}-{clip.end}"
+
+
+def song_id(clip: Clip) -> str:
+    """How a model's card lists a song: the whole file's content key, a space, and its name."""
+    return f"{content_key(Clip(clip.path))} {clip.path.name}"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("MER_TF_CACHE") or platformdirs.user_cache_dir("mer_tf"))

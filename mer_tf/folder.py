@@ -1,0 +1,87 @@
+"""The model folder: `model.json`, and reading the files that it vouches for."""
+
+import dataclasses
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mer_tf.errors import ModelError, UsageError
+
+FORMAT = 1
+BUNDLED = Path(__file__).parent / "pretrained"
+
+CARD, KERAS, TFLITE, SOURCE = "model.json", "model.keras", "model.tflite", "source.npz"
+TIMELINE, SAVED_MODEL = "timeline.tflite", "saved_model"
+FILES = (CARD, KERAS, TFLITE, SOURCE, TIMELINE, SAVED_MODEL)
+
+
+@dataclass
+class Card:
+    """The content of `model.json`. docs/formats.md describes each field."""
+
+    kind: str
+    id: str = ""
+    format: int = FORMAT
+    features: list[str] = field(default_factory=list)
+    sample_rate: int = 22_050
+    window_samples: int = 0
+    branches: list[dict[str, Any]] = field(default_factory=list)
+    blocks: dict[str, list[int]] = field(default_factory=dict)
+    settings: dict[str, Any] = field(default_factory=dict)
+    scores: dict[str, Any] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    checksums: dict[str, str] = field(default_factory=dict)
+    songs: dict[str, list[str]] = field(default_factory=dict)
+
+    @classmethod
+    def read(cls, folder: Path) -> "Card":
+        path = folder / CARD
+        if not path.is_file():
+            cure = f"name {folder / 'model'}" if (folder / "model" / CARD).is_file() else "name one"
+            raise ModelError(f"{folder}: is not a model folder, as it has no {CARD}; {cure}")
+        try:
+            content = json.loads(path.read_bytes())
+            if content["format"] > FORMAT:
+                raise ModelError(
+                    f"{path}: has format {content['format']}, and this version reads up to "
+                    f"{FORMAT}; upgrade mer_tf"
+                )
+            return cls(**{entry.name: content[entry.name] for entry in dataclasses.fields(cls)})
+        except (ValueError, KeyError, TypeError) as error:
+            raise ModelError(f"{path}: is damaged ({error!r}); restore it from a copy") from error
+
+    def write(self, folder: Path) -> None:
+        """Write the card last, with a checksum of each file that is in the folder by then."""
+        self.checksums = {
+            path.name: _checksum(path.read_bytes())
+            for path in sorted(folder.iterdir())
+            if path.suffix in (".keras", ".tflite", ".npz")
+        }
+        (folder / CARD).write_text(json.dumps(dataclasses.asdict(self), indent=1) + "\n")
+
+    def content(self, folder: Path, name: str) -> bytes:
+        """The bytes of one of the folder's files, if they are the ones that were saved."""
+        path = folder / name
+        if not path.is_file() or _checksum(data := path.read_bytes()) != self.checksums.get(name):
+            raise ModelError(f"{path}: is missing or damaged; restore the folder from a copy")
+        return data
+
+
+def claim(folder: Path, marker: str, entries: set[str]) -> None:
+    """Refuse an output folder unless it is new, empty, or ours: `marker` and only `entries`."""
+    if not folder.exists():
+        return
+    if not folder.is_dir():
+        raise UsageError(f"{folder}: is a file; give --out a new folder")
+    names = {path.name for path in folder.iterdir()}
+    names -= {name for name in names if name.startswith((".draft-", ".previous-", ".DS_Store"))}
+    if others := names - entries - {marker} if marker in names else names:
+        raise UsageError(
+            f"{folder}: holds other files, such as {min(others)}; give --out a new folder"
+        )
+
+
+def _checksum(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()

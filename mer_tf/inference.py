@@ -1,0 +1,114 @@
+"""Scoring music with a model folder, in LiteRT. Nothing here imports TensorFlow."""
+
+import functools
+import itertools
+import math
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeAlias, cast
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from mer_tf import audio, folder, parallel, windows
+from mer_tf.conventions import AXES, FloatArray
+from mer_tf.errors import AudioError, ModelError
+from mer_tf.lite import LiteFunction
+from mer_tf.memory import SourceMemory
+
+File: TypeAlias = str | os.PathLike[str] | audio.Clip
+
+_MOODS = {
+    (True, True): "happy",
+    (False, True): "tense",
+    (False, False): "sad",
+    (True, False): "calm",
+}
+_WINDOWS_AT_A_TIME = 64
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A song's emotion. For silence the numbers are NaN and `reason` says why."""
+
+    valence: float
+    arousal: float
+    familiarity: float
+    """How like the training music the song is: about 0.5 is typical, and near 0 is foreign."""
+    embedding: FloatArray = field(repr=False, compare=False)
+    nearest: tuple[int, ...] = field(default=(), repr=False)
+    """The training songs that its windows are nearest to, as indices into `songs.trained`."""
+
+    @property
+    def reason(self) -> str | None:
+        return windows.SILENT if math.isnan(self.valence) else None
+
+    @property
+    def mood(self) -> str:
+        """The quadrant of the valence-arousal plane in a word; empty for silence."""
+        return "" if self.reason else _MOODS[self.valence >= 0, self.arousal >= 0]
+
+
+class Model:
+    """A model folder, opened for scoring. Threads may share one."""
+
+    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+        self.folder = folder.BUNDLED if path is None else Path(path)
+        self.card = folder.Card.read(self.folder)
+        self._content = {name: self.card.content(self.folder, name) for name in self._needed()}
+
+    def predict(self, source: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
+        """Score the whole of a file, or of samples at `sample_rate`."""
+        cuts = windows.cut(_blocks(source, sample_rate), self.card.window_samples)
+        scored = ((self._window(window.samples), window.added) for window in cuts)
+        sounding = (pair for pair in scored if not np.isnan(pair[0]["valence"]))
+        total = np.zeros(3 + self.memory.embedding.shape[1])
+        weight, nearest = 0, set()
+        while batch := list(itertools.islice(sounding, _WINDOWS_AT_A_TIME)):
+            outputs, added = zip(*batch, strict=True)
+            embeddings = np.stack([output["embedding"] for output in outputs])
+            familiarity, songs = self.memory.compare(embeddings)
+            emotion = [[output[axis] for axis in AXES] for output in outputs]
+            total += np.array(added) @ np.column_stack([emotion, familiarity, embeddings])
+            weight += sum(added)
+            nearest.update(songs.tolist())
+        mean = total / (weight or np.nan)
+        valence, arousal, familiar = mean[:3].tolist()
+        return Prediction(valence, arousal, familiar, mean[3:].astype("f4"), tuple(sorted(nearest)))
+
+    def predict_all(self, files: Sequence[File]) -> Iterator[Prediction | AudioError]:
+        """Score files on all cores, in order. A file that cannot be read yields its error."""
+        return parallel.map_files(self.predict, files)
+
+    @functools.cached_property
+    def memory(self) -> SourceMemory:
+        return SourceMemory.from_bytes(self._content[folder.SOURCE])
+
+    @functools.cached_property
+    def _window(self) -> LiteFunction:
+        return LiteFunction(self._content[folder.TFLITE])
+
+    def _needed(self) -> list[str]:
+        return [folder.TFLITE, folder.SOURCE]
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # A worker process opens the folder once, instead of being sent the model with every file.
+        return _reopen, (self.folder.resolve(), self.card.id)
+
+
+@functools.lru_cache(maxsize=2)
+def _reopen(path: Path, identifier: str) -> Model:
+    model = Model(path)
+    if model.card.id != identifier:
+        raise ModelError(f"{path}: was replaced while in use; run the command again")
+    return model
+
+
+def _blocks(source: File | ArrayLike, sample_rate: int | None) -> Iterable[FloatArray]:
+    if isinstance(source, str | os.PathLike | audio.Clip):
+        return audio.stream(source)
+    if sample_rate is None:
+        raise AudioError("samples do not say their rate; pass sample_rate")
+    return audio.stream_array(cast(ArrayLike, source), sample_rate)

@@ -1,0 +1,74 @@
+"""The results of an unfinished `predict`, kept beside its output so that a rerun carries on."""
+
+import base64
+import contextlib
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+
+from mer_tf import files
+from mer_tf.console import say
+from mer_tf.errors import AudioError
+
+Result = TypeVar("Result")
+
+
+def resumed(
+    score: Callable[[Sequence[Path]], Iterator[Result | AudioError]],
+    kind: type[Result],
+    paths: Sequence[Path],
+    journal: Path,
+    model_id: str,
+) -> Iterator[Result | AudioError]:
+    """What `score(paths)` gives, less the work that `journal` holds. `kind` is a dataclass.
+
+    An entry counts only for the same model and an unchanged file. The caller removes the journal.
+    """
+    keys = [_key(path, model_id, kind) for path in paths]
+    with journal.open("a+b") as file:
+        file.seek(0)
+        offsets, size = {}, 0
+        for entry in file:
+            if entry.endswith(b"\n"):
+                offsets[entry.partition(b" ")[0]] = size
+                size += len(entry)
+        file.truncate(size)
+        remaining = [path for path, key in zip(paths, keys, strict=True) if key not in offsets]
+        if done := len(paths) - len(remaining):
+            say(f"Resuming: {done} of {len(paths)} files were scored before")
+        fresh = score(remaining)
+        for key in keys:
+            if key in offsets:
+                file.seek(offsets[key])
+                yield kind(**json.loads(file.readline().partition(b" ")[2], object_hook=_array))
+                continue
+            result: Any = next(fresh)
+            if not isinstance(result, AudioError):
+                fields = json.dumps(dataclasses.asdict(result), default=_encoded)
+                file.write(b"%s %s\n" % (key, fields.encode()))
+                file.flush()
+            yield result
+
+
+def _key(path: Path, model_id: str, kind: type) -> bytes:
+    version = None
+    with contextlib.suppress(OSError):
+        status = path.stat()
+        version = (status.st_size, status.st_mtime_ns)
+    return files.fingerprint([model_id, kind.__name__, path.absolute(), version]).encode()
+
+
+def _encoded(array: np.ndarray) -> dict[str, str]:
+    return {"type": array.dtype.str, "bytes": base64.b64encode(array.tobytes()).decode()}
+
+
+def _array(value: dict[str, Any]) -> Any:
+    return (
+        np.frombuffer(base64.b64decode(value["bytes"]), value["type"])
+        if "bytes" in value
+        else value
+    )

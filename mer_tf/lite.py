@@ -1,0 +1,26 @@
+"""Running a TFLite file in LiteRT, one thread to a process."""
+
+import threading
+from typing import Any
+
+from ai_edge_litert.interpreter import Interpreter
+
+from mer_tf.console import muted
+from mer_tf.conventions import FloatArray
+
+
+class LiteFunction:
+    """The one signature of a TFLite model, as a function of one example. Threads take turns."""
+
+    def __init__(self, content: bytes) -> None:
+        self._lock = threading.Lock()
+        self._interpreter = Interpreter(model_content=content, num_threads=1)
+        with muted():
+            self._interpreter.allocate_tensors()
+            self._run: Any = self._interpreter.get_signature_runner()
+        (self._input,) = self._run.get_input_details()
+
+    def __call__(self, example: FloatArray) -> dict[str, FloatArray]:
+        with self._lock:
+            outputs = self._run(**{self._input: example[None]})
+        return {name: value[0] for name, value in outputs.items()}

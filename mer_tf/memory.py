@@ -1,0 +1,84 @@
+"""What a model keeps of its training music, so that adapting it needs no source audio."""
+
+import functools
+import io
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mer_tf.conventions import FloatArray, IntArray
+
+MAX_ROWS = 4096
+_NEIGHBOURS = 10
+
+
+@dataclass
+class SourceMemory:
+    """One row for each remembered window of the training songs."""
+
+    embedding: FloatArray
+    ratings: FloatArray
+    song: IntArray
+    """The row's song, as an index into the card's `songs.trained`."""
+    properties: FloatArray
+    """The musical properties of `descriptors.properties`; NaN in rows that were not measured."""
+    distances: FloatArray
+    """Each row's mean distance to its nearest rows of other artists, sorted."""
+
+    @classmethod
+    def remember(
+        cls,
+        embedding: FloatArray,
+        ratings: FloatArray,
+        song: IntArray,
+        properties: FloatArray,
+        artist: IntArray,
+    ) -> "SourceMemory":
+        """`artist` numbers the rows' artists. New music is seldom by one of them."""
+        rounded = embedding.astype(np.float16).astype(np.float32)
+        memory = cls(rounded, ratings, song, properties, np.zeros(0))
+        squared = memory._squared_distances(rounded)
+        squared[artist[:, None] == artist] = np.inf
+        memory.distances = np.sort(memory._near(squared))
+        return memory
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "SourceMemory":
+        with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
+            memory = cls(**arrays)
+        memory.embedding = memory.embedding.astype(np.float32)
+        return memory
+
+    def save(self, path: Path) -> None:
+        np.savez(
+            path,
+            embedding=self.embedding.astype(np.float16),
+            ratings=self.ratings.astype(np.float32),
+            song=self.song.astype(np.int32),
+            properties=self.properties.astype(np.float32),
+            distances=self.distances.astype(np.float32),
+        )
+
+    def compare(self, embeddings: FloatArray) -> tuple[FloatArray, IntArray]:
+        """Each embedding's familiarity, and the training song that it is nearest to.
+
+        Familiarity is the share of the training music that lies further from its own neighbours:
+        about 0.5 for more of the same, and near 0 for music unlike any of it.
+        """
+        squared = self._squared_distances(embeddings)
+        shares = np.linspace(1, 0, len(self.distances))
+        familiarity = np.interp(self._near(squared), self.distances, shares)
+        return familiarity, self.song[squared.argmin(axis=1)]
+
+    @functools.cached_property
+    def _lengths(self) -> FloatArray:
+        return np.asarray(np.square(self.embedding).sum(axis=1))
+
+    def _squared_distances(self, embeddings: FloatArray) -> FloatArray:
+        own = np.square(embeddings).sum(axis=1, keepdims=True)
+        return np.asarray(np.maximum(0, own + self._lengths - 2 * embeddings @ self.embedding.T))
+
+    def _near(self, squared: FloatArray) -> FloatArray:
+        count = max(1, min(_NEIGHBOURS, len(self.embedding) // 4))
+        return np.asarray(np.sqrt(np.partition(squared, count - 1, axis=1)[:, :count]).mean(axis=1))

@@ -1,0 +1,68 @@
+"""Small layers that the encoders and heads are built from."""
+
+from typing import Any
+
+import numpy as np
+
+from mer_tf.backend import Tensor, keras, serializable, tf
+from mer_tf.conventions import SILENCE_RMS, FloatArray
+
+EPSILON = 1e-6
+
+
+@serializable
+class StatisticsPooling(keras.layers.Layer):
+    """(batch, time, channels) to (batch, channels, 3): maximum, mean and standard deviation."""
+
+    def call(self, x: Tensor) -> Tensor:
+        mean, variance = tf.nn.moments(x, axes=[1])
+        return tf.stack([tf.reduce_max(x, axis=1), mean, tf.sqrt(variance + EPSILON)], axis=-1)
+
+
+@serializable
+class ClipWeights(keras.constraints.Constraint):
+    """Keeps a critic's weights in -limit..limit, and so keeps it Lipschitz (Arjovsky et al. 2017)."""
+
+    def __init__(self, limit: float) -> None:
+        self.limit = limit
+
+    def __call__(self, weights: Tensor) -> Tensor:
+        return keras.ops.clip(weights, -self.limit, self.limit)
+
+    def get_config(self) -> dict[str, Any]:
+        return {"limit": self.limit}
+
+
+@serializable
+class GaussianKernel(keras.layers.Layer):
+    """(batch, width) to (batch, count): exp(-gamma |x - centre|²) for each of `count` centres."""
+
+    def __init__(self, count: int, gamma: float, **kwargs: object) -> None:
+        super().__init__(**kwargs)
+        self.count, self.gamma = count, gamma
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.centres = self.add_weight((shape[-1], self.count), "zeros", trainable=False)
+
+    def call(self, x: Tensor) -> Tensor:
+        lengths = tf.reduce_sum(x**2, axis=-1, keepdims=True) + tf.reduce_sum(
+            self.centres**2, axis=0
+        )
+        return tf.exp(self.gamma * (2 * tf.matmul(x, self.centres) - lengths))
+
+
+@serializable
+class Bounded(keras.layers.Layer):
+    """Emotion on its scale, -1..1, and NaN where the audio is silent."""
+
+    def call(self, emotion: Tensor, audio: Tensor) -> Tensor:
+        power = tf.reduce_mean(tf.square(audio), axis=1, keepdims=True)
+        return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(power >= SILENCE_RMS**2, 0.0, np.nan)
+
+
+def linear(x: Tensor, kernel: FloatArray, bias: FloatArray | float = 0.0, **options: Any) -> Tensor:
+    """Apply a fixed linear map, as a dense layer that training leaves alone."""
+    layer = keras.layers.Dense(kernel.shape[1], trainable=False, **options)
+    output = layer(x)
+    layer.set_weights([kernel, np.broadcast_to(bias, kernel.shape[1:])])
+    return output

@@ -1,0 +1,139 @@
+"""Steps that the cross-cultural recipe and `mer-tf adapt` share."""
+
+import dataclasses
+import re
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mer_tf import files, results, windows
+from mer_tf.console import say
+from mer_tf.conventions import AXES, SAMPLE_RATE
+from mer_tf.datasets import Dataset, Song, table_name
+from mer_tf.errors import AudioError
+from mer_tf.evaluation import plots
+from mer_tf.evaluation.assessment import Assessment, assess
+from mer_tf.evaluation.report import Report
+from mer_tf.export.trained import Trained
+from mer_tf.inference import Model
+from mer_tf.recipes.run_folder import CONFIG, TENSORBOARD
+from mer_tf.settings import Settings
+from mer_tf.training.loop import Session
+from mer_tf.training.monitor import Monitor
+from mer_tf.training.transfer import Transfer, transfer
+
+SCORING_ONLY = "The target's own ratings are used for scoring only: they train and choose nothing."
+
+
+def adapt(
+    unadapted: Model,
+    target: Dataset,
+    ratings: Dataset | None,
+    settings: Settings,
+    out: Path,
+    checkpoints: Path,
+) -> None:
+    """Fill `out` with the adapted model, its report and its logs."""
+    report = Report(f"Adapting to {target.folder.resolve().name}", settings.to_toml())
+    monitor = Monitor(out / TENSORBOARD)
+    monitor.settings(settings)
+    session = Session("", settings.seed, monitor, checkpoints)
+    done = transfer(Trained.load(unadapted.folder), target, ratings, settings, session)
+    after = write_and_assess(done.model, out, target, done.examples.songs, "target")
+    before = assess(unadapted, target, done.examples.songs, done.model.card.songs["rated"])
+    report_transfer(report, monitor, done, None, before, after)
+    files.write_text(out / CONFIG, settings.to_toml())
+    conclude(report, monitor, out, [target, ratings])
+    shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def write_and_assess(
+    model: Trained,
+    draft: Path,
+    dataset: Dataset,
+    songs: Sequence[Song],
+    name: str,
+    *,
+    serving: bool = True,
+) -> Assessment:
+    """Export the model, score `songs` with the export, and put the scores on its card as `name`."""
+    say("Exporting the model, and checking the exports against Keras")
+    model.write(draft, _some_music(dataset), serving=serving)
+    exported = Model(draft)
+    found = assess(exported, dataset, songs)
+    if found.scores:
+        dataclasses.replace(exported.card, scores=model.card.scores | {name: found.scores}).write(
+            draft
+        )
+    return found
+
+
+def report_transfer(
+    report: Report,
+    monitor: Monitor,
+    done: Transfer,
+    source: Assessment | None,
+    before: Assessment,
+    after: Assessment,
+) -> None:
+    memory, songs = done.model.memory, done.examples.songs
+    report.notes += done.notes + ([SCORING_ONLY] if after.scores else [])
+    report.results |= {
+        "target": {"before": before.scores, "after": after.scores} if after.scores else None,
+        "adaptation": done.results,
+    }
+    report.add_assessments(source, before, after)
+    if "leave_one_out" in done.results:
+        report.scores["Your ratings, each left out in turn"] = done.results["leave_one_out"]
+    report.add_changes(done.results["changes"], memory.embedding, done.before, done.after)
+    trained = [song.partition(" ")[2] for song in done.model.card.songs["trained"]]
+    labels: dict[str, Sequence[object]] = {
+        "domain": ["source"] * len(memory.song) + ["target"] * len(done.before),
+        "song": [trained[i] for i in memory.song]
+        + [songs[i].path.name for i in done.examples.owners],
+    }
+    for name, target in (("before", done.before), ("after", done.after)):
+        monitor.embeddings(name, np.vstack([memory.embedding, target]), labels)
+
+
+def conclude(
+    report: Report, monitor: Monitor, out: Path, datasets: Sequence[Dataset | None]
+) -> None:
+    """Write the report and the metrics, and tell the main findings."""
+    for name, scores in report.scores.items():
+        values = {f"{axis}_{key}": value for axis in AXES for key, value in scores[axis].items()}
+        stage = "scores/" + "_".join(re.findall(r"\w+", name.lower()))
+        monitor.scalars(stage, {"step": 0} | {k: v for k, v in values.items() if v is not None})
+    monitor.close()
+    report.figures["Training curves"] = plots.curves(monitor.curves)
+    report.problems = [
+        problem for dataset in filter(None, datasets) for problem in dataset.problems
+    ]
+    report.write(out)
+    for note in report.notes:
+        say(note)
+    for line in report.lines():
+        print(line)
+
+
+def write_predictions(path: Path, before: Assessment, after: Assessment) -> None:
+    lines = [results.header([*AXES, "familiarity", *(f"{axis}_before" for axis in AXES)], "csv")]
+    earlier = {
+        song.path: emotion for song, emotion in zip(before.songs, before.emotion, strict=True)
+    }
+    for song, now in zip(after.songs, after.predictions, strict=True):
+        values = (now.valence, now.arousal, now.familiarity, *earlier[song.path].tolist())
+        cells: dict[str, results.Cell] = {str(index): value for index, value in enumerate(values)}
+        lines.append(results.line(table_name(song.path, path.parent), cells, "csv"))
+    files.write_text(path, "".join(lines))
+
+
+def _some_music(dataset: Dataset) -> np.ndarray:
+    for song in dataset.songs:
+        try:
+            return windows.spread(song.clip, 45 * SAMPLE_RATE, 1)[0].samples
+        except AudioError as error:
+            dataset.leave_out(song, error)
+    raise AudioError(f"{dataset.folder}: holds no readable audio; check the files")

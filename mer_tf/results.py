@@ -1,0 +1,51 @@
+"""Predictions as lines of a table, of CSV or of JSON Lines."""
+
+import csv
+import io
+import json
+import math
+from collections.abc import Iterable, Sequence
+from typing import Literal, TypeAlias
+
+from mer_tf.console import printable
+from mer_tf.datasets import table_name
+
+Format: TypeAlias = Literal["table", "csv", "jsonl"]
+Cell: TypeAlias = str | float | None
+
+
+def csv_line(cells: Iterable[object]) -> str:
+    line = io.StringIO()
+    # The writer quotes a line break only if it is part of its own line ending.
+    csv.writer(line, lineterminator="\r\n").writerow(cells)
+    return line.getvalue().removesuffix("\r\n") + "\n"
+
+
+def header(columns: Sequence[str], style: Format) -> str:
+    """`columns` are those after `file`."""
+    return "" if style == "jsonl" else line("file", {name: name for name in columns}, style)
+
+
+def line(file: str, cells: dict[str, Cell], style: Format) -> str:
+    """One row. NaN is empty, or null in JSON."""
+    values = {name: None if _is_nan(cell) else cell for name, cell in cells.items()}
+    if style == "jsonl":
+        rounded = {k: round(v, 6) if isinstance(v, float) else v for k, v in values.items()}
+        return json.dumps({"file": file} | rounded) + "\n"
+    if style == "csv":
+        return csv_line(
+            [table_name(file), *(_text(name, cell, 6) for name, cell in values.items())]
+        )
+    # The file comes last, so that rows line up without knowing the names to come.
+    padded = [f"{_text(name, cell, 2):>{max(7, len(name))}}" for name, cell in values.items()]
+    return "  ".join([*padded, printable(file)]) + "\n"
+
+
+def _is_nan(cell: Cell) -> bool:
+    return isinstance(cell, float) and math.isnan(cell)
+
+
+def _text(column: str, cell: Cell, decimals: int) -> str:
+    if isinstance(cell, float):
+        return f"{cell:.{1 if column == 'time' else decimals}f}"
+    return cell or ""

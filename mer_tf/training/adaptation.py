@@ -1,0 +1,175 @@
+"""Adapting one branch to unrated music, by any method. No rating of the target comes in here."""
+
+import dataclasses
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from mer_tf.backend import keras, tf
+from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.models import adapter, thesis
+from mer_tf.models.network import Branch, copy_of
+from mer_tf.settings import Adaptation
+from mer_tf.training import alignment, augmentation
+from mer_tf.training.adversarial import WassersteinADDA
+from mer_tf.training.examples import Examples
+from mer_tf.training.loop import Session, State
+from mer_tf.training.selection import Choice, Judge
+
+Watcher = Callable[[FloatArray], dict[str, float]]
+"""Gives further logs for each checkpoint from the target's representations. Selection ignores them."""
+
+
+class _Trainee(NamedTuple):
+    """The part of a branch that adversarial training changes."""
+
+    frozen: keras.Model
+    model: keras.Model
+    inputs: Callable[[IntArray, np.random.Generator], tf.data.Dataset]
+    """From (steps, clips) indices of the target to a dataset of (clips, ...) inputs."""
+    represent: Callable[[], FloatArray]
+
+
+def adapt_branch(
+    branch: Branch,
+    source: FloatArray,
+    target: FloatArray,
+    examples: Examples,
+    settings: Adaptation,
+    session: Session,
+    watcher: Watcher | None = None,
+) -> tuple[Branch, FloatArray, Choice]:
+    """The adapted branch, its representations of the target, and what was chosen.
+
+    `source` and `target` are the branch's representations so far; `examples` are the target's.
+    """
+    judge = Judge(source, target, branch.regressor, settings)
+    if settings.method == "none":
+        return branch, target, judge.choose([])
+    if settings.method == "batch_norm":
+        candidate = dataclasses.replace(branch, encoder=copy_of(branch.encoder))
+        rng = np.random.default_rng(session.seed)
+        windows = augmentation.equally_long(examples, rng.permutation(len(target)), rng)
+        alignment.reestimate_statistics(candidate.encoder, windows.batch(32))
+        moved = represent(candidate, examples)
+        choice = judge.choose([{"step": 1} | judge.measure(moved)])
+    elif settings.method == "coral":
+        change = alignment.coral(source, target)
+        candidate, moved = _with_adapter(branch, change), change(target).numpy()
+        choice = judge.choose([{"step": 1} | judge.measure(moved)])
+    else:
+        if settings.train == "adapter":
+            trainee = _adapter_trainee(target)
+        else:
+            candidate = dataclasses.replace(branch, encoder=copy_of(branch.encoder))
+            trainee = _encoder_trainee(branch, candidate, examples)
+        choice = _train(trainee, copy_of(branch.regressor), judge, settings, session, watcher)
+        moved = trainee.represent()
+        if settings.train == "adapter":
+            candidate = _with_adapter(branch, trainee.model)
+    return (candidate, moved, choice) if choice.step else (branch, target, choice)
+
+
+def represent(branch: Branch, examples: Examples) -> FloatArray:
+    """The branch's representation of each window, through its adapter if it has one."""
+    return np.asarray(branch.adapted(examples.apply(branch.encoder)))
+
+
+def _with_adapter(branch: Branch, change: keras.Model) -> Branch:
+    earlier = branch.adapter and copy_of(branch.adapter)
+    return dataclasses.replace(branch, adapter=adapter.chained(earlier, change))
+
+
+def _adapter_trainee(target: FloatArray) -> _Trainee:
+    unchanged = keras.Sequential([keras.Input(target.shape[1:]), keras.layers.Identity()])
+    model = adapter.build_adapter(target)
+
+    def inputs(draws: IntArray, _: np.random.Generator) -> tf.data.Dataset:
+        return _rows(target, draws)
+
+    return _Trainee(unchanged, model, inputs, lambda: model(target).numpy())
+
+
+def _encoder_trainee(branch: Branch, candidate: Branch, examples: Examples) -> _Trainee:
+    def whole(encoder: keras.Model) -> keras.Model:
+        features = keras.Input((None, examples.bins))
+        return keras.Model(features, branch.adapted(encoder(features)))
+
+    def inputs(draws: IntArray, rng: np.random.Generator) -> tf.data.Dataset:
+        windows = augmentation.equally_long(examples, draws.ravel(), rng)
+        return windows.batch(draws.shape[1], drop_remainder=True)
+
+    candidate.encoder.trainable = True
+    if branch.adapter:
+        branch.adapter.trainable = False
+    model = whole(candidate.encoder)
+    return _Trainee(whole(copy_of(branch.encoder)), model, inputs, lambda: examples.apply(model))
+
+
+def _rows(table: FloatArray, draws: IntArray) -> tf.data.Dataset:
+    rows = tf.constant(table, tf.float32)
+    return tf.data.Dataset.from_tensor_slices(draws).map(lambda indices: tf.gather(rows, indices))
+
+
+def _train(
+    trainee: _Trainee,
+    regressor: keras.Model,
+    judge: Judge,
+    settings: Adaptation,
+    session: Session,
+    watcher: Watcher | None,
+) -> Choice:
+    """Run ADDA, and leave the trainee at the checkpoint that the judge chose."""
+    penalised = settings.method == "gradient_penalty"
+    clip = None if penalised else settings.clip
+    if settings.critic == "dense":
+        critic = adapter.build_dense_critic(judge.source, clip=clip)
+    else:
+        critic = thesis.build_critic(judge.source.shape[1:], clip=clip)
+    adda = WassersteinADDA(
+        trainee.frozen,
+        trainee.model,
+        regressor,
+        critic,
+        critic_steps=settings.critic_steps,
+        penalty=settings.penalty if penalised else 0.0,
+        anchor=settings.anchor,
+        update_statistics=settings.update_statistics,
+        seed=session.seed,
+    )
+    steps = min(settings.checkpoint_every, settings.iterations)
+    # With averaging, each round of `fit` ends on the running mean of the encoder's weights.
+    averaging = {"use_ema": True, "ema_momentum": settings.averaging} if settings.averaging else {}
+    adda.compile(
+        keras.optimizers.RMSprop(settings.encoder_rate, **averaging),
+        keras.optimizers.RMSprop(settings.critic_rate),
+        steps_per_execution=steps,
+    )
+    clips, updates = settings.batch_size, settings.critic_steps
+
+    def iterations(rng: np.random.Generator) -> tf.data.Dataset:
+        source = _rows(
+            judge.source, rng.choice(len(judge.source), (steps, clips, updates), p=judge.weights)
+        )
+        target = trainee.inputs(
+            rng.integers(len(judge.target), size=(steps, clips * (updates + 1))), rng
+        )
+        target = target.map(lambda x: tf.reshape(x, [clips, updates + 1, *x.shape[1:]]))
+        pairs = tf.data.Dataset.zip(source, target)
+        return pairs.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(1)
+
+    def review(state: State) -> None:
+        moved, logs = trainee.represent(), state.history[-1]
+        logs |= judge.measure(moved)
+        if judge.choose(state.history).step == logs["step"]:
+            state.best = trainee.model.get_weights()
+        logs |= watcher(moved) if watcher else {}
+        session.monitor.histograms(session.name, critic, int(logs["step"]))
+
+    session.monitor.scalars(session.name, {"step": 0} | judge.unadapted)
+    rounds = -(-settings.iterations // steps)
+    state = session.fit(adda, iterations, review, rounds=rounds, steps_per_round=steps)
+    if state.best:
+        trainee.model.set_weights(state.best)
+    return judge.choose(state.history)

@@ -1,0 +1,121 @@
+"""Training the bundled encoder: a student learns the teachers' principal components. No rating is used."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from sklearn.decomposition import PCA
+
+from mer_tf import records
+from mer_tf.backend import Tensor, keras, tf
+from mer_tf.conventions import FloatArray
+from mer_tf.features.spectra import Spectra
+from mer_tf.models import student
+from mer_tf.settings import Student
+from mer_tf.training.lessons import TEACHERS
+from mer_tf.training.loop import Session
+from mer_tf.training.views import LESSON_SAMPLES, SEGMENTS
+
+_ROWS = LESSON_SAMPLES // Spectra.hop_length
+_LESSONS_FOR_FITTING = 2000
+
+
+def train_student(
+    lessons: Sequence[records.Location], settings: Student, session: Session
+) -> keras.Model:
+    """A network whose mean over any stretch of rows is what the teachers make of that stretch."""
+    targets = _teacher_components(lessons, settings)
+    # Half-way to whitening, or the first few components would be all that the loss sees.
+    scale = np.sqrt(targets.std(axis=(0, 1)) + 1e-6)
+    scale *= np.std(targets / scale)
+    targets = (targets / scale).astype(np.float32)
+
+    network = student.build_student(targets.shape[-1], width=settings.width)
+    segments = keras.layers.AveragePooling1D(_ROWS // SEGMENTS)(network.output)
+    model = keras.Model(network.input, segments)
+    steps = math.ceil(len(lessons) / settings.batch_size)
+    total = steps * settings.epochs
+    rate = keras.optimizers.schedules.CosineDecay(
+        0.0,
+        total - total // 30,
+        warmup_target=settings.learning_rate,
+        warmup_steps=total // 30 or 1,
+    )
+    optimizer = keras.optimizers.Adam(rate, weight_decay=settings.weight_decay or None)
+    model.compile(optimizer, loss=_segment_and_clip_error, jit_compile=False)
+    optimizer.build(model.trainable_variables)
+
+    def epoch(rng: np.random.Generator) -> tf.data.Dataset:
+        order = rng.permutation(len(lessons))
+        inputs = records.read([lessons[index] for index in order], {"inputs": Spectra.bins})
+        rest = tf.data.Dataset.from_tensor_slices(
+            (rng.integers(2, size=len(order)), targets[order])
+        )
+
+        def clean_or_degraded(record: dict[str, Tensor], draw: Tensor) -> tuple[Tensor, Tensor]:
+            return tf.reshape(record["inputs"], [2, _ROWS, Spectra.bins])[draw[0]], draw[1]
+
+        batches = (
+            tf.data.Dataset.zip(inputs, rest).map(clean_or_degraded).batch(settings.batch_size)
+        )
+        return batches.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+
+    session.fit(model, epoch, lambda state: None, rounds=settings.epochs)
+    last = network.layers[-1]
+    last.set_weights([weight * scale for weight in last.get_weights()])
+    return network
+
+
+def finish_encoder(
+    network: keras.Model, lessons: Sequence[records.Location], settings: Student
+) -> tuple[keras.Model, dict[str, list[int]]]:
+    """The encoder, and where each block lies in its output.
+
+    Each block is cut to its principal components on `lessons` and scaled to its weight.
+    """
+    describer, blocks = student.build_describer(network)
+    clean = records.read(lessons[:_LESSONS_FOR_FITTING], {"inputs": Spectra.bins})
+    batches = clean.map(lambda record: record["inputs"][:_ROWS]).batch(32)
+    statistics = np.concatenate([describer.predict_on_batch(batch) for batch in batches])
+    kernels, spans, start = [], {}, 0
+    for name, columns in blocks.items():
+        # The student's outputs are components already, and their sizes say how much each matters.
+        scale = (
+            np.ones(len(columns)) if name == "learnt" else statistics[:, columns].std(axis=0) + 1e-3
+        )
+        size = min(settings.sizes[name], len(columns), len(statistics))
+        pca = PCA(size, svd_solver="full").fit(statistics[:, columns] / scale)
+        kernel = np.zeros((statistics.shape[1], size))
+        kernel[columns] = pca.components_.T / scale[:, None]
+        kernels.append(kernel * settings.weights[name] / np.sqrt(pca.explained_variance_.sum()))
+        spans[name], start = [start, start + size], start + size
+    kernel = np.hstack(kernels)
+    return student.build_encoder(describer, kernel, -statistics.mean(axis=0) @ kernel), spans
+
+
+def _teacher_components(lessons: Sequence[records.Location], settings: Student) -> FloatArray:
+    """(lessons, segments, components), in which each teacher counts the same."""
+    widths = {name: TEACHERS[name].width for name in settings.teachers}
+
+    def answers(some: Sequence[records.Location]) -> tf.data.Dataset:
+        joined = records.read(some, widths).map(
+            lambda x: tf.concat([x[name] for name in widths], 1)
+        )
+        return joined.batch(256).as_numpy_iterator()
+
+    some = np.concatenate(list(answers(lessons[:: math.ceil(len(lessons) / _LESSONS_FOR_FITTING)])))
+    some = some.reshape(-1, some.shape[-1])
+    scale = (some.std(axis=0) + 1e-3) * np.sqrt(np.repeat(*[list(widths.values())] * 2), dtype="f4")
+    pca = PCA(min(settings.components, len(some)), svd_solver="randomized", random_state=0).fit(
+        some / scale
+    )
+    return np.concatenate(
+        [(batch / scale - pca.mean_) @ pca.components_.T for batch in answers(lessons)]
+    )
+
+
+def _segment_and_clip_error(targets: Tensor, estimates: Tensor) -> Tensor:
+    errors = estimates - targets
+    return tf.reduce_mean(errors**2, axis=[1, 2]) + tf.reduce_mean(
+        tf.reduce_mean(errors, 1) ** 2, 1
+    )

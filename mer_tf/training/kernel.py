@@ -1,0 +1,70 @@
+"""Kernel ridge regression on a fixed representation, solved exactly and stored as Keras layers."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from sklearn.metrics.pairwise import rbf_kernel
+
+from mer_tf.backend import keras
+from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.models.layers import GaussianKernel, linear
+
+MAX_CENTRES = 2048
+_PENALTIES = np.geomspace(100, 1e-3, 21)
+
+
+class Ridge(NamedTuple):
+    penalty: float
+    coefficients: FloatArray
+    fitted: FloatArray
+    held_out: FloatArray
+    """Each row's estimate from a fit without its fold."""
+
+
+class KernelPath:
+    """Fits for a falling series of penalties. Past 2,048 rows, a sample of them are the centres.
+
+    Args:
+        width: the Gaussian's variance, in units of the rows' total variance.
+        groups: rows with the same number, such as one song's windows, are held out together.
+    """
+
+    def __init__(self, x: FloatArray, y: FloatArray, groups: IntArray, *, width: float) -> None:
+        self.shape, flat = x.shape[1:], x.reshape(len(x), -1).astype(float)
+        self.gamma = float(1 / (2 * width * flat.var(axis=0).sum() + 1e-12))
+        self.centres = flat[np.linspace(0, len(x) - 1, min(len(x), MAX_CENTRES)).astype(int)]
+        self.mean = y.mean(axis=0)
+        values, vectors = linalg.eigh(rbf_kernel(self.centres, gamma=self.gamma))
+        # Smaller directions would need coefficients that float32 cannot add up.
+        kept = values > 1e-4
+        self._whiten = vectors[:, kept] / np.sqrt(values[kept])
+        self._x = rbf_kernel(flat, self.centres, gamma=self.gamma) @ self._whiten
+        self._y = y - self.mean
+        self._folds = np.unique(groups, return_inverse=True)[1] % 5
+
+    def __iter__(self) -> Iterator[Ridge]:
+        held_out = np.zeros((len(_PENALTIES), *self._y.shape))
+        for fold in np.unique(self._folds):
+            held_out[:, self._folds == fold] = self._x[self._folds == fold] @ self._solve(
+                self._folds != fold
+            )
+        for penalty, weights, estimate in zip(
+            _PENALTIES, self._solve(self._folds >= 0), held_out, strict=True
+        ):
+            fitted = self._x @ weights + self.mean
+            yield Ridge(float(penalty), self._whiten @ weights, fitted, estimate + self.mean)
+
+    def _solve(self, rows: np.ndarray) -> FloatArray:
+        values, vectors = linalg.eigh(self._x[rows].T @ self._x[rows], driver="evd")
+        projected = vectors.T @ (self._x[rows].T @ self._y[rows])
+        return np.asarray(vectors @ (projected / (values + _PENALTIES[:, None])[..., None]))
+
+    def regressor(self, ridge: Ridge) -> keras.Model:
+        representation = keras.Input(self.shape, name="representation")
+        kernel = GaussianKernel(len(self.centres), self.gamma)
+        similarity = kernel(keras.layers.Flatten()(representation))
+        kernel.set_weights([self.centres.T])
+        emotion = linear(similarity, ridge.coefficients, self.mean)
+        return keras.Model(representation, emotion, name="regressor")

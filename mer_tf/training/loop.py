@@ -1,0 +1,118 @@
+"""Running `fit` in rounds, with a checkpoint after each, so that a killed run carries on."""
+
+import contextlib
+import json
+import math
+import zipfile
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from mer_tf import files
+from mer_tf.backend import keras, tf
+from mer_tf.console import progress, say
+from mer_tf.conventions import FloatArray
+from mer_tf.errors import TrainingError
+from mer_tf.training.monitor import Monitor
+
+Logs = dict[str, float]
+
+
+@dataclass
+class State:
+    """What a run has found so far, beside its variables."""
+
+    history: list[Logs] = field(default_factory=list)
+    best: list[FloatArray] = field(default_factory=list)
+    """The weights to end with."""
+    finished: bool = False
+
+
+@dataclass(frozen=True)
+class Session:
+    """Where one stage of training logs and keeps its checkpoint, and its seed."""
+
+    name: str
+    seed: int
+    monitor: Monitor = field(default_factory=Monitor)
+    checkpoints: Path | None = None
+
+    def stage(self, name: str) -> "Session":
+        """A part of this stage, with random numbers of its own from here on."""
+        stage = Session(
+            f"{self.name}/{name}".lstrip("/"), self.seed, self.monitor, self.checkpoints
+        )
+        keras.utils.set_random_seed(stage.seed_for("start"))
+        return stage
+
+    def seed_for(self, what: object) -> int:
+        return int(files.fingerprint([self.seed, self.name, what]), 16) % 2**31
+
+    def fit(
+        self,
+        model: keras.Model,
+        data: Callable[[np.random.Generator], tf.data.Dataset],
+        review: Callable[[State], None],
+        *,
+        rounds: int,
+        steps_per_round: int = 1,
+    ) -> State:
+        """Fit a compiled model, with built optimisers, on `data(rng)` once in each round.
+
+        `review` sees the state after each round. It adds to the last logs, and may set `best` and
+        `finished`. Each round's random numbers follow from the seed and the round alone, so a
+        resumed run ends exactly as an unbroken one does.
+        """
+        variables = _all_variables(model)
+        path = self.checkpoints and self.checkpoints / f"{self.name.replace('/', '-')}.npz"
+        state = _restore(path, variables) if path else State()
+        if state.history and not state.finished:
+            say(f"Resuming {self.name} from its checkpoint, after round {len(state.history)}")
+        for logs in state.history:
+            self.monitor.scalars(self.name, logs)
+
+        def numbers() -> Iterator[int]:
+            while not state.finished and len(state.history) < rounds:
+                yield len(state.history)
+
+        for number in progress(numbers(), self.name.capitalize(), rounds - len(state.history)):
+            tf.random.set_seed(seed := self.seed_for(number))
+            fitted = model.fit(data(np.random.default_rng(seed)), verbose=0, shuffle=False)
+            logs = {name: float(values[-1]) for name, values in fitted.history.items()}
+            if not all(map(math.isfinite, logs.values())):
+                raise TrainingError(
+                    f"{self.name}: the loss became NaN or infinite in round {number + 1}; lower the "
+                    "learning rate in --config. No saved model was changed."
+                )
+            state.history.append({"step": (number + 1) * steps_per_round} | logs)
+            review(state)
+            self.monitor.scalars(self.name, state.history[-1])
+            if path:
+                _save(path, variables, state)
+        return state
+
+
+def _all_variables(model: keras.Model) -> list[keras.Variable]:
+    optimizers = getattr(model, "optimizers", [model.optimizer])
+    metrics = {id(variable) for variable in model.metrics_variables}
+    own = [variable for variable in model.variables if id(variable) not in metrics]
+    return own + [variable for optimizer in optimizers for variable in optimizer.variables]
+
+
+def _save(path: Path, variables: list[keras.Variable], state: State) -> None:
+    arrays = [variable.numpy() for variable in variables] + state.best
+    with files.atomic(path) as draft:
+        np.savez(draft, *arrays, state=json.dumps([state.history, state.finished]))
+
+
+def _restore(path: Path, variables: list[keras.Variable]) -> State:
+    # Without a whole checkpoint, the stage starts again and reaches the same result.
+    with contextlib.suppress(OSError, zipfile.BadZipFile, EOFError), np.load(path) as stored:
+        history, finished = json.loads(str(stored["state"]))
+        arrays = [stored[f"arr_{index}"] for index in range(len(stored) - 1)]
+        for variable, array in zip(variables, arrays, strict=False):
+            variable.assign(array)
+        return State(history, arrays[len(variables) :], finished)
+    return State()

@@ -1,0 +1,187 @@
+"""From rated songs to a trained model: any features, any encoders, either regressor."""
+
+import dataclasses
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mer_tf import files, parallel
+from mer_tf.backend import keras
+from mer_tf.conventions import FloatArray
+from mer_tf.datasets import Dataset, Song
+from mer_tf.descriptors.properties import PROPERTIES, measure_clip
+from mer_tf.errors import AudioError, DatasetError
+from mer_tf.export.trained import Trained
+from mer_tf.features import FEATURES
+from mer_tf.features.base import FrontEnd
+from mer_tf.folder import Card
+from mer_tf.memory import MAX_ROWS, SourceMemory
+from mer_tf.models import encoders, thesis
+from mer_tf.models.network import Branch, Network, copy_of
+from mer_tf.settings import PRETRAINED, Pretraining, Settings
+from mer_tf.training import regression
+from mer_tf.training.examples import Examples, extract_all, window_length
+from mer_tf.training.kernel import KernelPath
+from mer_tf.training.loop import Session
+
+MIN_SONGS = 8
+_SONGS_MEASURED = 400
+
+
+@dataclasses.dataclass(frozen=True)
+class Student:
+    """A distilled encoder, its blocks, and the songs whose audio it heard."""
+
+    encoder: keras.Model
+    blocks: dict[str, list[int]]
+    heard: list[str]
+
+    @classmethod
+    def bundled(cls) -> "Student":
+        model = Trained.load()
+        return cls(model.network.branches[0].encoder, model.card.blocks, model.card.songs["heard"])
+
+
+class Prepared(NamedTuple):
+    window: int
+    inputs: list[tuple[FrontEnd, int]]
+    """Each branch's front end, and the least audio that it takes."""
+    examples: list[Examples]
+
+
+def prepare(dataset: Dataset, songs: Sequence[Song], settings: Settings) -> Prepared:
+    """Cache the features that the settings' model trains on."""
+    plan = settings.model.branches()
+    front_ends = {feature: FEATURES[feature]() for _, feature, _ in plan}
+    inputs = [(front_ends[f], encoders.minimum_samples(name, front_ends[f])) for name, f, _ in plan]
+    window = window_length(dataset.songs, settings.data)
+    most = settings.data.windows_per_song
+    return Prepared(window, inputs, extract_all(dataset, songs, inputs, window=window, most=most))
+
+
+def pretrain(
+    dataset: Dataset,
+    songs: Sequence[Song],
+    settings: Settings,
+    session: Session,
+    student: Student | None = None,
+) -> Trained:
+    """Train on `songs` of `dataset`. `student` stands in for the bundled encoder."""
+    plan = settings.model.branches()
+    if student is None and any(name == "bundled" for name, _, _ in plan):
+        student = Student.bundled()
+    window, inputs, examples = prepare(dataset, songs, settings)
+    if len(examples[0].songs) < MIN_SONGS:
+        raise DatasetError(
+            f"{dataset.folder}: {len(examples[0].songs)} rated songs are left to train on; give at "
+            f"least {MIN_SONGS}, rated in labels.csv with the columns file, valence and arousal"
+        )
+
+    branches, representations = [], []
+    for (name, feature, axes), (front_end, minimum), cached in zip(
+        plan, inputs, examples, strict=True
+    ):
+        stage = session.stage("_".join(["pretraining", *([name, *axes] if len(plan) > 1 else [])]))
+        if student and name == "bundled":
+            encoder = copy_of(student.encoder)
+        else:
+            encoder = encoders.build_encoder(name, front_end)
+        dropout = settings.pretraining.dropout
+        regressor = thesis.build_regressor(encoder.output.shape[1:], len(axes), dropout=dropout)
+        branch = Branch(name, feature, axes, minimum, front_end, encoder, regressor)
+        branch, representation = _train(branch, cached, settings, stage)
+        branches.append(branch)
+        representations.append(representation.reshape(len(representation), -1))
+
+    network = Network(tuple(branches))
+    blocks = {}
+    for index, (branch, span) in enumerate(zip(branches, network.spans(), strict=True)):
+        whole = {branch.name: [0, span.stop - span.start]}
+        for name, ends in (
+            student.blocks if student and branch.name == "bundled" else whole
+        ).items():
+            blocks[f"{name}_{index}" if len(plan) > 1 else name] = [
+                span.start + end for end in ends
+            ]
+    trained = [files.song_id(song.clip) for song in examples[0].songs]
+    card = Card(
+        kind="static",
+        window_samples=window,
+        blocks=blocks,
+        settings=settings.model_dump(mode="json"),
+        songs={"trained": trained, "rated": [], "heard": student.heard if student else []},
+    )
+    return Trained(network, _remember(np.hstack(representations), examples[0], window), card)
+
+
+def measure_properties(examples: Examples, window: int) -> FloatArray:
+    """A row of musical properties for each window: NaN but for the first windows of some songs."""
+    firsts = np.unique(examples.owners, return_index=True)[1]
+    rows = firsts[_spaced(len(firsts), _SONGS_MEASURED)]
+    clips = [examples.songs[examples.owners[row]].clip for row in rows]
+    properties = np.full((len(examples.owners), len(PROPERTIES)), np.nan)
+    measured = parallel.map_files(functools.partial(measure_clip, length=window), clips)
+    for row, values in zip(rows, measured, strict=True):
+        if not isinstance(values, AudioError):
+            properties[row] = values
+    return properties
+
+
+def _train(
+    branch: Branch, examples: Examples, settings: Settings, session: Session
+) -> tuple[Branch, FloatArray]:
+    """The trained branch, and its representation of each window."""
+    frozen = branch.name in PRETRAINED and not settings.pretraining.fine_tune
+    regressor = settings.model.regressor
+    kernel = regressor == "kernel" or (regressor == "auto" and branch.name in PRETRAINED)
+    representation = None
+    if branch.name == "musicnn":
+        representation = examples.apply(branch.encoder)
+        balance = branch.encoder.get_layer("balance")
+        encoders.set_moments(balance, representation.mean(axis=0), representation.var(axis=0))
+        representation = balance(representation).numpy()
+    if not (frozen and kernel):
+        branch.encoder.trainable = not frozen
+        regression.fit_by_gradient(branch, examples, settings.pretraining, session)
+    if representation is None or not frozen:
+        representation = examples.apply(branch.encoder)
+    if kernel:
+        stage = session if frozen else session.stage("kernel")
+        head = _kernel_regressor(branch, representation, examples, settings.pretraining, stage)
+        branch = dataclasses.replace(branch, regressor=head)
+    return branch, representation
+
+
+def _kernel_regressor(
+    branch: Branch,
+    representation: FloatArray,
+    examples: Examples,
+    settings: Pretraining,
+    session: Session,
+) -> keras.Model:
+    """The counterpart of early stopping: the penalty falls, and the best on held-out artists stays."""
+    ratings = examples.ratings[:, branch.columns]
+    path = KernelPath(representation, ratings, examples.artists, width=settings.kernel_width)
+    fits = []
+    for step, ridge in enumerate(path, 1):
+        logs = regression.validation_logs(branch, ratings, ridge.held_out)
+        loss = float(np.mean((ridge.fitted - ratings) ** 2))
+        session.monitor.scalars(
+            session.name, {"step": step, "loss": loss, "penalty": ridge.penalty} | logs
+        )
+        fits.append((logs["validation_loss"], ridge))
+    return path.regressor(min(fits, key=lambda fit: fit[0])[1])
+
+
+def _remember(embedding: FloatArray, examples: Examples, window: int) -> SourceMemory:
+    properties = measure_properties(examples, window)
+    rows = np.flatnonzero(~np.isnan(properties[:, 0]))
+    rows = np.union1d(rows, _spaced(len(embedding), MAX_ROWS - len(rows)))
+    parts = (embedding, examples.ratings, examples.owners, properties, examples.artists)
+    return SourceMemory.remember(*(part[rows] for part in parts))
+
+
+def _spaced(count: int, most: int) -> np.ndarray:
+    return np.linspace(0, count - 1, min(count, most)).round().astype(int)

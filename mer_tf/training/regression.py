@@ -1,0 +1,82 @@
+"""Pre-training an encoder and a regressor by gradient descent, with early stopping."""
+
+import math
+
+import numpy as np
+
+from mer_tf.backend import keras, tf
+from mer_tf.conventions import FloatArray
+from mer_tf.datasets import hold_out
+from mer_tf.evaluation import metrics
+from mer_tf.models.encoders import set_moments
+from mer_tf.models.network import Branch
+from mer_tf.settings import Pretraining
+from mer_tf.training import augmentation
+from mer_tf.training.examples import Examples
+from mer_tf.training.loop import Session, State
+
+
+def fit_by_gradient(
+    branch: Branch, examples: Examples, settings: Pretraining, session: Session
+) -> None:
+    """Train the branch in place, and leave it with the weights of its best epoch.
+
+    The songs that stop the training are drawn from `examples`, so those that are scored later have
+    no say in it.
+    """
+    training, stopping = map(
+        examples.only, hold_out(examples.songs, settings.stopping_fraction, session.seed)
+    )
+    mean, variance = feature_moments(training)
+    for layer in branch.encoder.layers:
+        if layer.name == "standardise":
+            set_moments(layer, mean, variance)
+    features = keras.Input((None, examples.bins))
+    model = keras.Model(features, branch.regressor(branch.encoder(features)))
+    steps = math.ceil(len(training.locations) / settings.batch_size)
+    rate = settings.learning_rate
+    if settings.cosine_decay:
+        rate = keras.optimizers.schedules.CosineDecay(rate, steps * settings.epochs)
+    optimizer = keras.optimizers.Adam(rate, weight_decay=settings.weight_decay or None)
+    model.compile(optimizer, loss="mse", jit_compile=False, steps_per_execution=steps)
+    optimizer.build(model.trainable_variables)
+    ratings = training.ratings[:, branch.columns]
+    reference = stopping.song_means(stopping.ratings)[:, branch.columns]
+
+    def epoch(rng: np.random.Generator) -> tf.data.Dataset:
+        order = rng.permutation(len(ratings))
+        windows = augmentation.equally_long(
+            training, order, rng, shift=settings.shift, stretch=settings.stretch
+        )
+        labels = tf.data.Dataset.from_tensor_slices(ratings[order])
+        pairs = tf.data.Dataset.zip(augmentation.masked(windows, mean, settings), labels)
+        batches = augmentation.mixed_up(
+            pairs.batch(settings.batch_size), settings.mixup, steps, rng
+        )
+        return batches.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
+
+    def review(state: State) -> None:
+        estimate = stopping.song_means(stopping.apply(model))
+        state.history[-1] |= validation_logs(branch, reference, estimate)
+        best = int(np.argmin([logs["validation_loss"] for logs in state.history]))
+        if best == len(state.history) - 1:
+            state.best = model.get_weights()
+        state.finished = len(state.history) - 1 - best >= settings.patience
+
+    model.set_weights(session.fit(model, epoch, review, rounds=settings.epochs).best)
+
+
+def validation_logs(
+    branch: Branch, reference: FloatArray, estimate: FloatArray
+) -> dict[str, float]:
+    scores = zip(branch.axes, metrics.r2(reference.T, estimate.T), strict=True)
+    logs = {f"validation_r2_{axis}": float(value) for axis, value in scores if np.isfinite(value)}
+    return logs | {"validation_loss": float(np.mean((reference - estimate) ** 2))}
+
+
+def feature_moments(examples: Examples, most: int = 512) -> tuple[FloatArray, FloatArray]:
+    """Each bin's mean and variance, over up to `most` windows."""
+    order = np.unique(np.linspace(0, len(examples.locations) - 1, most).astype(int))
+    moments = [(x.mean(0), x.var(0)) for x in examples.features(order).as_numpy_iterator()]
+    means, variances = np.array(moments).transpose(1, 0, 2)
+    return means.mean(axis=0), variances.mean(axis=0) + means.var(axis=0)

@@ -1,0 +1,50 @@
+"""Distilling the fast salience network from the published one. No rating is used."""
+
+import numpy as np
+
+from mer_tf import windows
+from mer_tf.backend import Tensor, keras, tf
+from mer_tf.features import hcqt
+from mer_tf.features.salience import FastSalience
+from mer_tf.training.examples import Examples
+from mer_tf.training.loop import Session
+
+_CROP, _BATCH, _CROPS_PER_ROUND = 24, 16, 6400
+
+
+def train_fast_salience(
+    taught: Examples, window: int, rounds: int, session: Session
+) -> keras.Model:
+    """`taught` holds the published network's salience of each song's first window."""
+    transform = tf.function(hcqt.HarmonicCQT(), input_signature=[tf.TensorSpec([1, None])])
+    pieces = []
+    for song, salience in zip(taught.songs, taught.features().as_numpy_iterator(), strict=True):
+        inputs = transform(windows.spread(song.clip, window, 1)[0].samples[None])[0].numpy()
+        pieces.append(np.dstack([inputs, salience[: len(inputs)]]).astype(np.float16))
+    ends = np.cumsum([len(piece) for piece in pieces])
+    starts = np.concatenate(
+        [np.arange(end - len(p), end - _CROP) for end, p in zip(ends, pieces, strict=True)]
+    )
+    frames = tf.constant(np.concatenate(pieces))
+
+    network = FastSalience.build_network()
+    steps = _CROPS_PER_ROUND // _BATCH
+    rate = keras.optimizers.schedules.CosineDecay(4e-3, steps * rounds)
+    network.compile(keras.optimizers.Adam(rate), loss="binary_crossentropy", jit_compile=False)
+    network.optimizer.build(network.trainable_variables)
+
+    def crops(first: Tensor) -> tuple[Tensor, Tensor]:
+        both = tf.cast(
+            tf.gather(frames, first[:, None] + tf.range(_CROP, dtype=first.dtype)), tf.float32
+        )
+        return both[..., :-1], both[..., -1]
+
+    def batches(rng: np.random.Generator) -> tf.data.Dataset:
+        return (
+            tf.data.Dataset.from_tensor_slices(rng.choice(starts, (steps, _BATCH)))
+            .map(crops)
+            .prefetch(2)
+        )
+
+    session.fit(network, batches, lambda state: None, rounds=rounds)
+    return network

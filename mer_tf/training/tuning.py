@@ -1,0 +1,139 @@
+"""Searching settings with Keras Tuner. No score of the source's or the target's has a say."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from mer_tf.backend import tf  # noqa: F401 (imported first, to keep Keras Tuner's import quiet)
+
+import keras_tuner  # isort: skip
+
+from mer_tf.console import say
+from mer_tf.datasets import Dataset, sample, split_source
+from mer_tf.errors import TrainingError
+from mer_tf.export.trained import Trained
+from mer_tf.settings import PRETRAINED, Settings
+from mer_tf.training.adaptation import adapt_branch, represent
+from mer_tf.training.loop import Session
+from mer_tf.training.monitor import Monitor
+from mer_tf.training.pretraining import pretrain
+from mer_tf.training.transfer import cached
+
+Space = dict[str, tuple[float, float]]
+"""Settings to search, each between these multiples of its given value."""
+
+_KERNEL: Space = {"kernel_width": (1 / 8, 8)}
+_GRADIENT: Space = dict.fromkeys(("learning_rate", "weight_decay", "mixup"), (1 / 4, 4))
+_GRADIENT |= dict.fromkeys(("dropout", "time_mask", "frequency_mask"), (1 / 4, 2))
+_ADAPTATION: Space = dict.fromkeys(("encoder_rate", "critic_rate", "anchor"), (1 / 4, 4))
+_SHARES = ("dropout", "time_mask", "frequency_mask")
+_FAILED = 1e3
+
+
+def tune(
+    source: Dataset | None,
+    target: Dataset | None,
+    base: Trained | None,
+    settings: Settings,
+    *,
+    trials: int,
+    folder: Path,
+    logs: Path,
+) -> Settings:
+    """Search pre-training if there is a source, and then adaptation if there is a target."""
+    if source is not None:
+        songs = split_source(source.rated, settings.data.validation_fraction, settings.seed)[0]
+        names = {name for name, _, _ in settings.model.branches()}
+        exact = names <= set(PRETRAINED) and not settings.pretraining.fine_tune
+        space = _KERNEL if exact and settings.model.regressor != "convolutional" else _GRADIENT
+
+        def validation_loss(trial: Settings, session: Session) -> float:
+            pretrain(source, songs, trial, session)
+            stages = session.monitor.curves.values()
+            return sum(min(logs["validation_loss"] for logs in stage) for stage in stages) / len(
+                stages
+            )
+
+        settings = _search("pretraining", space, validation_loss, settings, trials, folder, logs)
+        if target is not None:
+            base = pretrain(source, songs, settings, Session("", settings.seed, checkpoints=folder))
+    if target is not None and base is not None:
+        songs = sample(target.songs, settings.data.target_songs, settings.seed)
+        examples = cached(base, target, songs, settings.data.windows_per_song)
+        tasks = [
+            (
+                branch,
+                base.memory.embedding[:, span].reshape(-1, *branch.shape),
+                represent(branch, own),
+                own,
+            )
+            for branch, span, own in zip(
+                base.network.branches, base.network.spans(), examples, strict=True
+            )
+        ]
+
+        def distance(trial: Settings, session: Session) -> float:
+            choices = [
+                adapt_branch(*task, trial.adaptation, session.stage(f"adaptation_{index}"))[2]
+                for index, task in enumerate(tasks)
+            ]
+            return sum(choice.distance for choice in choices) / len(choices)
+
+        settings = _search("adaptation", _ADAPTATION, distance, settings, trials, folder, logs)
+    return settings
+
+
+def _search(
+    section: str,
+    space: Space,
+    objective: Callable[[Settings, Session], float],
+    settings: Settings,
+    trials: int,
+    folder: Path,
+    logs: Path,
+) -> Settings:
+    """The first trial has the given settings, so the result is never worse than they are."""
+    given = getattr(settings, section).model_dump()
+    parameters = keras_tuner.HyperParameters()
+    for name, (low, high) in space.items():
+        if given[name]:
+            highest = min(given[name] * high, 0.99) if name in _SHARES else given[name] * high
+            parameters.Float(name, given[name] * low, highest, sampling="log")
+    oracle = keras_tuner.oracles.BayesianOptimizationOracle(
+        keras_tuner.Objective("score", "min"),
+        trials,
+        seed=settings.seed + 1,
+        hyperparameters=parameters,
+    )
+
+    def settings_of(trial: Any) -> Settings:
+        return settings.changed(
+            **{section: trial.hyperparameters.values if int(trial.trial_id) else {}}
+        )
+
+    class Tuner(keras_tuner.Tuner):
+        def run_trial(self, trial: Any) -> float:
+            tried = settings_of(trial)
+            monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
+            try:
+                score = objective(tried, Session("", settings.seed, monitor))
+            except TrainingError:
+                score = _FAILED
+            monitor.close()
+            return score
+
+        def _try_run_and_update_trial(self, trial: Any) -> None:
+            # Keras Tuner would print a user's mistake as a traceback and try the next trial.
+            self._run_and_update_trial(trial)
+            trial.status = "COMPLETED"
+
+    tuner = Tuner(oracle, directory=str(folder), project_name=section)
+    tuner.search(verbose=0)
+    for trial in sorted(oracle.trials.values(), key=lambda trial: int(trial.trial_id)):
+        # Logged from the tuner's record, so a resumed search shows its earlier trials too.
+        monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
+        monitor.settings(settings_of(trial))
+        monitor.scalars(section, {"step": 0, objective.__name__: trial.score})
+        monitor.close()
+        say(f"{section}, trial {int(trial.trial_id) + 1}: {objective.__name__} {trial.score:.5f}")
+    return settings_of(oracle.get_best_trials()[0])
