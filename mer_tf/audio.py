@@ -18,7 +18,8 @@ from mer_tf.errors import AudioError
 EXTENSIONS = frozenset(
     {".mp3", ".wav", ".flac", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".aifc"}
 )
-MIN_SECONDS = 1
+MIN_SAMPLES = SAMPLE_RATE - 110
+"""One second, less the few milliseconds that a lossy codec may lose."""
 MAX_HOURS = 24
 MAX_CHANNELS = 32
 MIN_RATE, MAX_RATE = 1_000, 768_000
@@ -101,6 +102,7 @@ def stream_array(samples: ArrayLike, sample_rate: int) -> Iterator[FloatArray]:
     elif array.shape[0] > array.shape[1]:
         array = array.T
     _check_format(sample_rate, len(array))
+    _check_length(array.shape[1] / sample_rate)
     blocks = (array[:, start : start + _BLOCK] for start in range(0, array.shape[1], _BLOCK))
     return _checked_length(_convert(blocks, sample_rate))
 
@@ -120,6 +122,11 @@ def decode(file: BinaryIO) -> Iterator[FloatArray]:
 
 def _frames(container: Any, file: BinaryIO) -> Iterator[av.AudioFrame]:
     track = container.streams.audio[0]
+    promised = float((track.duration or 0) * track.time_base)
+    # An MP3's header may be wrong by any amount, but no MP3 has under a kilobyte a second.
+    _check_length(
+        min(promised, container.size / 1000) if container.format.name == "mp3" else promised
+    )
     seconds = lost = 0.0
     last = None
     for packet in container.demux(track):
@@ -135,7 +142,6 @@ def _frames(container: Any, file: BinaryIO) -> Iterator[av.AudioFrame]:
             yield frame
     if not seconds or lost > max(_MISSING_SECONDS, seconds / 20):
         raise AudioError("damaged, or not audio; replace it with a whole file")
-    promised = float((track.duration or 0) * track.time_base)
     if _is_cut_off(container.format.name, promised - seconds, last, file):
         raise AudioError(f"cut off after {seconds:.1f} s; replace it with the whole file")
 
@@ -200,6 +206,11 @@ def _check_format(rate: int, channels: int) -> None:
         raise AudioError(f"{channels} channels are more than {MAX_CHANNELS}; mix them down")
 
 
+def _check_length(seconds: float) -> None:
+    if seconds > MAX_HOURS * 3600:
+        raise AudioError(f"longer than {MAX_HOURS} hours; split it")
+
+
 def _between(blocks: Iterable[FloatArray], start: float, end: float | None) -> Iterator[FloatArray]:
     first = round(start * SAMPLE_RATE)
     stop = None if end is None else round(end * SAMPLE_RATE)
@@ -215,9 +226,7 @@ def _checked_length(blocks: Iterable[FloatArray]) -> Iterator[FloatArray]:
     total = 0
     for block in blocks:
         total += len(block)
-        if total > MAX_HOURS * 3600 * SAMPLE_RATE:
-            raise AudioError(f"longer than {MAX_HOURS} hours; split it")
+        _check_length(total / SAMPLE_RATE)
         yield block
-    # Lossy codecs return a few milliseconds less than they were given.
-    if total < (MIN_SECONDS - 0.005) * SAMPLE_RATE:
-        raise AudioError(f"{total / SAMPLE_RATE:.2f} s is too short; give at least {MIN_SECONDS} s")
+    if total < MIN_SAMPLES:
+        raise AudioError(f"{total / SAMPLE_RATE:.2f} s is too short; give at least 1 s")

@@ -1,21 +1,25 @@
 """Scoring files and folders into the outputs of `mer-tf predict`."""
 
 import contextlib
+import functools
 import os
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from mer_tf import audio, files, journal, results
+from mer_tf import audio, files, journal, parallel, results
 from mer_tf.console import progress, say
 from mer_tf.conventions import AXES
 from mer_tf.datasets import table_name
 from mer_tf.errors import AudioError, UsageError
-from mer_tf.inference import Model, Prediction
+from mer_tf.inference import Model, Prediction, Timeline
+
+if TYPE_CHECKING:
+    from mer_tf.cluster import Cluster
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
 _FORMATS: dict[str, results.Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -27,8 +31,11 @@ class Outputs:
     table: Path | None = None
     plot: Path | None = None
     embeddings: Path | None = None
+    timeline: bool = False
 
     def __post_init__(self) -> None:
+        if self.timeline and self.embeddings:
+            raise UsageError("--embeddings are of whole songs; run it without --timeline")
         if self.plot and self.plot.suffix.lower() not in _PLOT_FORMATS:
             raise UsageError(f"--plot {self.plot}: end the name with {', '.join(_PLOT_FORMATS)}")
         for path in filter(None, (self.table, self.plot, self.embeddings)):
@@ -48,6 +55,19 @@ class Outputs:
         if self.table is None or (self.table.exists() and not self.table.is_file()):
             return None
         return self.table.with_name(f".{self.table.name}.journal")
+
+    @property
+    def columns(self) -> list[str]:
+        words = {"table": ["mood"], "csv": [], "jsonl": ["mood", "reason"]}[self.style]
+        return ["time", *AXES] if self.timeline else [*AXES, "familiarity", *words]
+
+    def lines(self, given: str, result: Prediction | Timeline) -> str:
+        if isinstance(result, Timeline):
+            rows = list(results.steps(result.emotion))
+        else:
+            rows = [{column: getattr(result, column) for column in self.columns}]
+        name = self.name(given)
+        return "".join(results.line(name, cells, self.style) for cells in rows)
 
     def name(self, given: str) -> str:
         return table_name(given, self.table.parent) if self.table and self.journal else given
@@ -70,18 +90,23 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], int]:
     return names, failed
 
 
-def score(model: Model, arguments: Sequence[str], outputs: Outputs) -> int:
+def score(
+    model: Model, arguments: Sequence[str], outputs: Outputs, cluster: "Cluster | None" = None
+) -> int:
     """Write each file's result as it comes, in input order. Returns how many inputs failed."""
+    model.require(timeline=outputs.timeline)
     names, failed = expand(arguments)
     paths = [Path(name) for name in names]
+    kind: Any = Timeline if outputs.timeline else Prediction
+    work: Any = functools.partial(
+        parallel.map_files, model.timeline if outputs.timeline else model.predict
+    )
+    if cluster:
+        work = functools.partial(cluster.map_files, work, kind)
     if outputs.journal and paths:
-        scored = journal.resumed(
-            model.predict_all, Prediction, paths, outputs.journal, model.card.id
-        )
+        scored = journal.resumed(work, kind, paths, outputs.journal, model.card.id)
     else:
-        scored = model.predict_all(paths)
-    extra = {"table": ["mood"], "csv": [], "jsonl": ["mood", "reason"]}[outputs.style]
-    columns = [*AXES, "familiarity", *extra]
+        scored = work(paths)
     kept = []
     with contextlib.ExitStack() as stack:
         sink = None
@@ -93,11 +118,14 @@ def score(model: Model, arguments: Sequence[str], outputs: Outputs) -> int:
             if result.reason:
                 say(f"{name}: {result.reason}")
             # Only a first result opens the output, so that bad input wipes no earlier table.
-            text = "" if sink else results.header(columns, outputs.style)
+            text = "" if sink else results.header(outputs.columns, outputs.style)
             sink = sink or stack.enter_context(_opened(outputs.table))
-            cells = {column: getattr(result, column) for column in columns}
-            text += results.line(outputs.name(name), cells, outputs.style)
-            print(text, end="", file=sink if outputs.table else None, flush=True)
+            print(
+                text + outputs.lines(name, result),
+                end="",
+                file=sink if outputs.table else None,
+                flush=True,
+            )
             if outputs.plot or outputs.embeddings:
                 kept.append((name, result))
     if kept:
@@ -116,7 +144,7 @@ def _opened(path: Path | None) -> Iterator[TextIO]:
         yield file
 
 
-def _write_extras(kept: list[tuple[str, Prediction]], outputs: Outputs) -> None:
+def _write_extras(kept: list[tuple[str, Any]], outputs: Outputs) -> None:
     names, predictions = zip(*kept, strict=True)
     if outputs.embeddings:
         vectors = np.stack([prediction.embedding for prediction in predictions])
@@ -125,5 +153,9 @@ def _write_extras(kept: list[tuple[str, Prediction]], outputs: Outputs) -> None:
     if outputs.plot:
         from mer_tf.evaluation import plots
 
-        emotion = np.array([(p.valence, p.arousal) for p in predictions])
-        plots.save(plots.plane(emotion, [Path(name).stem for name in names]), outputs.plot)
+        if outputs.timeline:
+            figure = plots.timelines({name: timeline.emotion for name, timeline in kept})
+        else:
+            emotion = np.array([(p.valence, p.arousal) for p in predictions])
+            figure = plots.plane(emotion, [Path(name).stem for name in names])
+        plots.save(figure, outputs.plot)

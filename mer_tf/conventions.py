@@ -11,5 +11,7 @@ Axis: TypeAlias = Literal["valence", "arousal"]
 
 AXES: tuple[Axis, Axis] = ("valence", "arousal")
 SAMPLE_RATE = 22_050
+STEP = SAMPLE_RATE // 2
+"""Samples from one value of a timeline to the next."""
 SILENCE_RMS = 1e-4
 """A window below this level, -80 dB of full scale, is silent. 16-bit dither stays under it."""

@@ -1,5 +1,8 @@
 """Mistakes that a user can mend. Each message is one line: the file, the cause and the cure."""
 
+import importlib
+from typing import Any
+
 
 class MerError(Exception):
     """The root of every error that mer_tf raises on purpose."""
@@ -23,3 +26,13 @@ class ModelError(MerError):
 
 class TrainingError(MerError):
     """Training cannot go on."""
+
+
+def require_extra(module: str, extra: str) -> Any:
+    """Import a module that one of the package's extras brings."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise UsageError(
+            f"{module} is not installed; in a checkout of mer_tf, run: pip install '.[{extra}]'"
+        ) from error

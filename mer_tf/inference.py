@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mer_tf import audio, folder, parallel, windows
-from mer_tf.conventions import AXES, FloatArray
-from mer_tf.errors import AudioError, ModelError
+from mer_tf.conventions import AXES, STEP, FloatArray
+from mer_tf.errors import AudioError, ModelError, UsageError
 from mer_tf.lite import LiteFunction
 from mer_tf.memory import SourceMemory
 
@@ -26,7 +26,7 @@ _MOODS = {
     (False, False): "sad",
     (True, False): "calm",
 }
-_WINDOWS_AT_A_TIME = 64
+_WINDOWS_AT_A_TIME, _STEPS_AT_A_TIME = 64, 128
 
 
 @dataclass(frozen=True)
@@ -51,18 +51,42 @@ class Prediction:
         return "" if self.reason else _MOODS[self.valence >= 0, self.arousal >= 0]
 
 
+@dataclass(frozen=True)
+class Timeline:
+    """Emotion at 0.5 s, 1.0 s and so on up to the duration. It is NaN where the music is silent."""
+
+    time: FloatArray
+    valence: FloatArray
+    arousal: FloatArray
+
+    @classmethod
+    def of(cls, emotion: FloatArray) -> "Timeline":
+        """From (steps, 2) values."""
+        return cls(np.arange(1, len(emotion) + 1) / 2, emotion[:, 0], emotion[:, 1])
+
+    @property
+    def emotion(self) -> FloatArray:
+        return np.stack([self.valence, self.arousal], axis=1)
+
+    @property
+    def reason(self) -> str | None:
+        return windows.SILENT if np.isnan(self.valence).all() else None
+
+
 class Model:
     """A model folder, opened for scoring. Threads may share one."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
         self.folder = folder.BUNDLED if path is None else Path(path)
         self.card = folder.Card.read(self.folder)
-        self._content = {name: self.card.content(self.folder, name) for name in self._needed()}
+        needed = {folder.TFLITE} | {folder.SOURCE, folder.TIMELINE} & set(self.card.checksums)
+        self._content = {name: self.card.content(self.folder, name) for name in needed}
 
     def predict(self, source: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
         """Score the whole of a file, or of samples at `sample_rate`."""
+        self.require(timeline=False)
         cuts = windows.cut(_blocks(source, sample_rate), self.card.window_samples)
-        scored = ((self._window(window.samples), window.added) for window in cuts)
+        scored = ((self._main(window.samples), window.added) for window in cuts)
         sounding = (pair for pair in scored if not np.isnan(pair[0]["valence"]))
         total = np.zeros(3 + self.memory.embedding.shape[1])
         weight, nearest = 0, set()
@@ -70,7 +94,7 @@ class Model:
             outputs, added = zip(*batch, strict=True)
             embeddings = np.stack([output["embedding"] for output in outputs])
             familiarity, songs = self.memory.compare(embeddings)
-            emotion = [[output[axis] for axis in AXES] for output in outputs]
+            emotion = [_axes(output) for output in outputs]
             total += np.array(added) @ np.column_stack([emotion, familiarity, embeddings])
             weight += sum(added)
             nearest.update(songs.tolist())
@@ -78,20 +102,64 @@ class Model:
         valence, arousal, familiar = mean[:3].tolist()
         return Prediction(valence, arousal, familiar, mean[3:].astype("f4"), tuple(sorted(nearest)))
 
+    def timeline(self, source: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
+        """Emotion every half second, for a file or for samples at `sample_rate`."""
+        self.require(timeline=True)
+        if self.card.kind == "features":
+            from mer_tf.descriptors import sets
+
+            path = (
+                Path(source)
+                if isinstance(source, str | os.PathLike)
+                else getattr(source, "path", None)
+            )
+            samples = np.concatenate(list(_blocks(source, sample_rate)))
+            found = sets.describe(samples, self.card.features, path)
+            emotion = _axes(self._main(*(found[name] for name in self._main.inputs)))
+            return Timeline.of(np.where(sets.silent_steps(samples)[:, None], np.nan, emotion))
+        parts = windows.with_context(self.frames(source, sample_rate), _STEPS_AT_A_TIME)
+        return Timeline.of(np.concatenate([_axes(self._timeline(x))[kept] for x, kept in parts]))
+
+    def frames(
+        self, source: File | ArrayLike, sample_rate: int | None = None
+    ) -> Iterator[FloatArray]:
+        """The encoder's moments for each half second, in runs of shape (steps, width)."""
+        length, hop = windows.WINDOW_STEPS * STEP, windows.HOP_STEPS * STEP
+        cuts = windows.cut(_blocks(source, sample_rate), length, hop=hop, grid=STEP)
+        return windows.cross_faded(
+            (
+                cut.start // STEP,
+                self._main(cut.samples)["frames"][: len(cut.samples) // STEP] * (not cut.is_silent),
+            )
+            for cut in cuts
+        )
+
     def predict_all(self, files: Sequence[File]) -> Iterator[Prediction | AudioError]:
         """Score files on all cores, in order. A file that cannot be read yields its error."""
         return parallel.map_files(self.predict, files)
+
+    def require(self, *, timeline: bool) -> None:
+        """Refuse a kind of answer that this model does not give."""
+        if timeline and self.card.kind == "static" and folder.TIMELINE not in self._content:
+            raise UsageError(
+                f"{self.folder}: has no timeline; train one with mer_tf.recipes.dynamic"
+            )
+        if not timeline and self.card.kind != "static":
+            raise UsageError(
+                f"{self.folder}: gives timelines only; use --timeline, or another model"
+            )
 
     @functools.cached_property
     def memory(self) -> SourceMemory:
         return SourceMemory.from_bytes(self._content[folder.SOURCE])
 
     @functools.cached_property
-    def _window(self) -> LiteFunction:
+    def _main(self) -> LiteFunction:
         return LiteFunction(self._content[folder.TFLITE])
 
-    def _needed(self) -> list[str]:
-        return [folder.TFLITE, folder.SOURCE]
+    @functools.cached_property
+    def _timeline(self) -> LiteFunction:
+        return LiteFunction(self._content[folder.TIMELINE])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker process opens the folder once, instead of being sent the model with every file.
@@ -104,6 +172,10 @@ def _reopen(path: Path, identifier: str) -> Model:
     if model.card.id != identifier:
         raise ModelError(f"{path}: was replaced while in use; run the command again")
     return model
+
+
+def _axes(outputs: dict[str, FloatArray]) -> FloatArray:
+    return np.stack([outputs[axis] for axis in AXES], axis=-1)
 
 
 def _blocks(source: File | ArrayLike, sample_rate: int | None) -> Iterable[FloatArray]:

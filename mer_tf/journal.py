@@ -44,14 +44,22 @@ def resumed(
         for key in keys:
             if key in offsets:
                 file.seek(offsets[key])
-                yield kind(**json.loads(file.readline().partition(b" ")[2], object_hook=_array))
+                yield decoded(kind, file.readline().partition(b" ")[2])
                 continue
             result: Any = next(fresh)
             if not isinstance(result, AudioError):
-                fields = json.dumps(dataclasses.asdict(result), default=_encoded)
-                file.write(b"%s %s\n" % (key, fields.encode()))
+                file.write(b"%s %s\n" % (key, encoded(result).encode()))
                 file.flush()
             yield result
+
+
+def encoded(result: Any) -> str:
+    """A dataclass of numbers and arrays as one line of JSON."""
+    return json.dumps(dataclasses.asdict(result), default=_packed)
+
+
+def decoded(kind: type[Result], line: str | bytes) -> Result:
+    return kind(**json.loads(line, object_hook=_array))
 
 
 def _key(path: Path, model_id: str, kind: type) -> bytes:
@@ -62,7 +70,7 @@ def _key(path: Path, model_id: str, kind: type) -> bytes:
     return files.fingerprint([model_id, kind.__name__, path.absolute(), version]).encode()
 
 
-def _encoded(array: np.ndarray) -> dict[str, str]:
+def _packed(array: np.ndarray) -> dict[str, str]:
     return {"type": array.dtype.str, "bytes": base64.b64encode(array.tobytes()).decode()}
 
 

@@ -18,9 +18,12 @@ class LiteFunction:
         with muted():
             self._interpreter.allocate_tensors()
             self._run: Any = self._interpreter.get_signature_runner()
-        (self._input,) = self._run.get_input_details()
+        self.inputs: list[str] = sorted(self._run.get_input_details())
 
-    def __call__(self, example: FloatArray) -> dict[str, FloatArray]:
+    def __call__(self, *example: FloatArray) -> dict[str, FloatArray]:
+        """`example` holds an array for each of `inputs`, without a batch axis."""
         with self._lock:
-            outputs = self._run(**{self._input: example[None]})
+            outputs = self._run(
+                **{name: x[None] for name, x in zip(self.inputs, example, strict=True)}
+            )
         return {name: value[0] for name, value in outputs.items()}

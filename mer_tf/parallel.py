@@ -1,18 +1,30 @@
 """Work on many files with all cores. Decoding holds the interpreter lock, so it takes processes."""
 
 import itertools
+import os
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import TypeVar
 
-from mer_tf.errors import AudioError
+from mer_tf.errors import AudioError, UsageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _WORTH_A_POOL = 8
+WORKERS = "MER_TF_WORKERS"
+
+
+def workers() -> int:
+    """The number in `MER_TF_WORKERS`, or else the cores that this process may use."""
+    import loky
+
+    chosen = os.environ.get(WORKERS, "")
+    if chosen and not (chosen.isdecimal() and int(chosen)):
+        raise UsageError(f"{WORKERS}={chosen}: set it to a whole number from 1 up")
+    return int(chosen or loky.cpu_count())
 
 
 def map_files(
@@ -22,21 +34,20 @@ def map_files(
 
     Only a few results wait at a time, so memory does not grow with the number of items.
     """
-    if len(items) < _WORTH_A_POOL:
+    if len(items) < _WORTH_A_POOL or (count := workers()) == 1:
         for item in items:
             yield from _apply(function, [item])
         return
     import loky
 
-    workers = loky.cpu_count()
     # loky neither forks TensorFlow's threads nor runs the caller's script again.
-    pool = loky.get_reusable_executor(workers, timeout=20, env=_ONE_THREAD)
-    chunk = max(1, min(chunk, len(items) // (8 * workers)))
+    pool = loky.get_reusable_executor(count, timeout=20, env=_ONE_THREAD)
+    chunk = max(1, min(chunk, len(items) // (8 * count)))
     jobs = (
         pool.submit(_apply, function, items[start : start + chunk])
         for start in range(0, len(items), chunk)
     )
-    waiting: deque[Future[list[Result | AudioError]]] = deque(itertools.islice(jobs, 3 * workers))
+    waiting: deque[Future[list[Result | AudioError]]] = deque(itertools.islice(jobs, 3 * count))
     try:
         while waiting:
             results = waiting.popleft().result()

@@ -4,10 +4,11 @@ import csv
 import io
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
 from mer_tf.console import printable
+from mer_tf.conventions import FloatArray
 from mer_tf.datasets import table_name
 
 Format: TypeAlias = Literal["table", "csv", "jsonl"]
@@ -39,6 +40,12 @@ def line(file: str, cells: dict[str, Cell], style: Format) -> str:
     # The file comes last, so that rows line up without knowing the names to come.
     padded = [f"{_text(name, cell, 2):>{max(7, len(name))}}" for name, cell in values.items()]
     return "  ".join([*padded, printable(file)]) + "\n"
+
+
+def steps(emotion: FloatArray) -> Iterator[dict[str, Cell]]:
+    """The cells of a timeline's rows, from (steps, 2) values."""
+    for step, (valence, arousal) in enumerate(emotion.tolist(), 1):
+        yield {"time": step / 2, "valence": valence, "arousal": arousal}
 
 
 def _is_nan(cell: Cell) -> bool:

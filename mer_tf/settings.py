@@ -15,6 +15,7 @@ EncoderName = Literal["bundled", "musicnn", "timbre", "pitch", "rhythm"]
 FeatureName = Literal["log_mel", "spectra", "musicnn_mel", "salience", "fast_salience", "tempogram"]
 Method = Literal["wasserstein", "gradient_penalty", "batch_norm", "coral", "none"]
 Share = Annotated[float, Field(ge=0, lt=1)]
+Seed = Annotated[NonNegativeInt, Field(lt=2**31)]
 Encoders = Annotated[list[EncoderName], Field(min_length=1)]
 
 PRETRAINED: dict[str, FeatureName] = {"bundled": "spectra", "musicnn": "musicnn_mel"}
@@ -89,6 +90,7 @@ class Pretraining(Section):
     mixup: NonNegativeFloat = 0.4
     fine_tune: bool = False
     kernel_width: PositiveFloat = 2.0
+    kernel_centres: PositiveInt = 768
 
 
 class Adaptation(Section):
@@ -111,12 +113,20 @@ class Adaptation(Section):
     min_agreement: Annotated[float, Field(ge=-1, le=1)] = 0.95
 
 
+class Protocol(Section):
+    enabled: bool = False
+    folds: Annotated[int, Field(ge=2)] = 10
+    parts: PositiveInt = 10
+
+
 class Settings(Section):
-    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
+    seed: Seed = 0
+    mirrored: bool = False
     data: Data = Data()
     model: Architecture = Architecture()
     pretraining: Pretraining = Pretraining()
     adaptation: Adaptation = Adaptation()
+    protocol: Protocol = Protocol()
 
 
 SomeSettings = TypeVar("SomeSettings", bound=Section)
@@ -143,7 +153,7 @@ def _explain(error: pydantic.ValidationError, kind: type[Section]) -> str:
     name = str(first["loc"][0]) if first["loc"] else error.title.lower()
     if first["type"] != "extra_forbidden":
         return f"{name} = {first['input']!r}: {first['msg']}; see docs/settings.md"
-    known = {}
+    known: dict[str, str] = {}
     for key, value in kind().model_dump().items():
         inner = {k: f"{k} under [{key}]" for k in value} if isinstance(value, dict) else {}
         known |= {key: key} | inner
@@ -173,9 +183,69 @@ class Student(Section):
     }
 
 
-class Distillation(Section):
-    """The settings of `recipes.distill`."""
+class TimelineHead(Section):
+    kernel_width: PositiveFloat = 2.0
+    kernel_centres: PositiveInt = 384
 
-    seed: Annotated[NonNegativeInt, Field(lt=2**31)] = 0
-    student: Student = Student()
+
+class Heads(Section):
+    """The settings for fitting a song head and a timeline head on a distilled encoder."""
+
+    seed: Seed = 0
+    data: Data = Data(window_seconds=10)
     pretraining: Pretraining = Pretraining()
+    timeline: TimelineHead = TimelineHead()
+
+
+class Distillation(Heads):
+    student: Student = Student()
+
+
+class Blstm(Section):
+    """The defaults are the paper's."""
+
+    scales: Annotated[tuple[Annotated[int, Field(ge=2)], ...], Field(min_length=1)] = (
+        60,
+        30,
+        20,
+        10,
+    )
+    depth: PositiveInt = 5
+    units: PositiveInt = 250
+    per_axis: bool = True
+    noise: NonNegativeFloat = 0.6
+    optimizer: Literal["sgd", "adam"] = "sgd"
+    learning_rate: PositiveFloat = 5e-6
+    batch_size: PositiveInt = 32
+    epochs: PositiveInt = 100
+    patience: PositiveInt = 20
+    pretraining_epochs: NonNegativeInt = 20
+    pretrain_on_test: bool = False
+    medleys: bool = True
+    partitions: PositiveInt = 5
+    trials: PositiveInt = 3
+    validation_songs: PositiveInt = 20
+    fusion_fraction: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    machine_units: PositiveInt = 100
+
+
+class Belief(Section):
+    units: Annotated[list[PositiveInt], Field(min_length=1)] = [256, 128]
+    code: PositiveInt = 256
+    sparsity: Annotated[float, Field(gt=0, lt=1)] = 0.1
+    sparsity_weight: NonNegativeFloat = 0.1
+    epochs: PositiveInt = 30
+    batch_size: PositiveInt = 128
+    learning_rate: PositiveFloat = 2e-3
+
+
+class Dynamic(Heads):
+    runs: Annotated[
+        list[Literal["ours", "baseline", "run1", "run2", "run3", "run4"]], Field(min_length=1)
+    ] = ["ours"]
+    folds: PositiveInt = 1
+    skip_seconds: NonNegativeFloat = 0.0
+    features: Literal["organisers", "deam"] = "organisers"
+    support_frames: Annotated[int, Field(ge=10)] = 8000
+    blstm: Blstm = Blstm()
+    belief: Belief = Belief()

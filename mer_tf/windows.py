@@ -11,6 +11,11 @@ from mer_tf.errors import AudioError
 
 SILENT = "is silent, so it has no score"
 
+WINDOW_STEPS, HOP_STEPS = 20, 16
+"""A timeline's windows, in half seconds."""
+CONTEXT_STEPS = 25
+"""A timeline's value depends on the encoder's frames this far to either side."""
+
 
 class Window(NamedTuple):
     samples: FloatArray
@@ -23,24 +28,62 @@ class Window(NamedTuple):
         return bool(np.mean(np.square(self.samples)) < SILENCE_RMS**2)
 
 
-def cut(blocks: Iterable[FloatArray], length: int) -> Iterator[Window]:
-    """Windows of `length` samples, end to end. The last ends where the audio ends.
+def cut(
+    blocks: Iterable[FloatArray], length: int, *, hop: int = 0, grid: int = 1
+) -> Iterator[Window]:
+    """Windows of `length` samples, end to end or every `hop`. The last ends where the audio ends.
 
-    Audio shorter than `length` is one short window.
+    Audio shorter than `length` is one short window. `grid` rounds the audio's length down.
     """
-    previous = np.zeros(0, np.float32)
     pending: list[FloatArray] = []
-    start = size = 0
+    kept_from = total = covered = start = 0
     for block in blocks:
         pending.append(block)
-        size += len(block)
-        while size >= length:
-            previous, rest = np.split(np.concatenate(pending), [length])  # type: ignore[assignment]
-            yield Window(previous, start, length)
-            pending, start, size = [rest], start + length, len(rest)
-    if size:
-        last = np.concatenate([previous, *pending])[-length:]
-        yield Window(last, start + size - len(last), size)
+        total += len(block)
+        while total >= start + length:
+            pending, kept_from = [np.concatenate(pending)[start - kept_from :]], start
+            yield Window(pending[0][:length], start, start + length - covered)
+            covered, start = start + length, start + (hop or length)
+    end = total - total % grid
+    if end > covered:
+        start = max(0, end - length)
+        yield Window(
+            np.concatenate(pending)[start - kept_from : end - kept_from], start, end - covered
+        )
+
+
+def fade(steps: int) -> FloatArray:
+    """The weights with which a timeline's window fades in and out where it overlaps its neighbours."""
+    middles = np.arange(steps, dtype=np.float32) + 0.5
+    return np.minimum(np.minimum(middles, middles[::-1]), WINDOW_STEPS - HOP_STEPS)
+
+
+def cross_faded(runs: Iterable[tuple[int, FloatArray]]) -> Iterator[FloatArray]:
+    """Join overlapping (first step, frames) runs into one stream, fading from each to the next."""
+    sums, offset = None, 0
+    for first, frames in runs:
+        weights = fade(len(frames))[:, None]
+        weighted = np.hstack([weights, weights * frames])
+        if sums is not None:
+            done, shared = sums[: first - offset], sums[first - offset :]
+            weighted[: len(shared)] += shared
+            yield done[:, 1:] / done[:, :1]
+        sums, offset = weighted, first
+    if sums is not None:
+        yield sums[:, 1:] / sums[:, :1]
+
+
+def with_context(runs: Iterable[FloatArray], size: int) -> Iterator[tuple[FloatArray, slice]]:
+    """Regroup a stream of frames into about `size` at a time plus context, and the part to keep."""
+    pending: list[FloatArray] = []
+    before = 0
+    for run in runs:
+        pending.append(run)
+        if sum(map(len, pending)) >= size + 2 * CONTEXT_STEPS:
+            frames = np.concatenate(pending)
+            yield frames, slice(before, -CONTEXT_STEPS)
+            pending, before = [frames[-2 * CONTEXT_STEPS :]], CONTEXT_STEPS
+    yield np.concatenate(pending), slice(before, None)
 
 
 def spread(clip: audio.Clip, length: int, most: int) -> list[Window]:

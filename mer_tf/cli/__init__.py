@@ -12,6 +12,6 @@ def main() -> None:
     app = common.new_app()
     app.info.help = "How music feels, as valence and arousal from -1 to 1."
     commands = (scoring.predict, scoring.evaluate, adapting.suggest, adapting.adapt)
-    for command in (*commands, tools.features, tools.tune):
+    for command in (*commands, tools.features, tools.tune, tools.export):
         app.command()(command)
     common.run(app)

@@ -66,6 +66,7 @@ def adapt(
     settings = load_settings(Settings, config, seed)
     settings = settings.changed(data={"target_songs": songs} if songs else {})
     unadapted = mer_tf.load(model)
+    unadapted.require(timeline=False)
     if out.resolve() == unadapted.folder.resolve():
         raise UsageError(f"{out}: is the model to start from; give --out a new folder")
     folder.claim(out, folder.CARD, {*folder.FILES, *run_folder.RESULTS, run_folder.CONFIG})

@@ -6,12 +6,15 @@ Command modules import their work inside the command, so `--help` and usage erro
 import os
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from mer_tf.console import say
 from mer_tf.errors import MerError, UsageError
+
+if TYPE_CHECKING:
+    from mer_tf.cluster import Cluster
 
 DatasetArgument = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A folder of audio.", show_default=False)
@@ -33,6 +36,28 @@ RatingsOption = Annotated[
 RunOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder. [default: a new one in runs/]")
 ]
+RunnerOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Run on Apache Beam: local, FlinkRunner, SparkRunner, ..."),
+]
+BeamOption = Annotated[
+    list[str] | None,
+    typer.Option("--beam", metavar="NAME=VALUE", help="An option for the runner. Repeat it."),
+]
+
+
+def cluster(
+    runner: str | None, options: list[str] | None, failures: Path | None
+) -> "Cluster | None":
+    if not runner:
+        if options:
+            raise UsageError("--beam needs a --runner")
+        return None
+    if failures is None:
+        raise UsageError("--runner needs --output, in a folder that every worker can write to")
+    from mer_tf.cluster import Cluster
+
+    return Cluster(runner, [f"--{option.lstrip('-')}" for option in options or []], failures)
 
 
 def new_app() -> typer.Typer:

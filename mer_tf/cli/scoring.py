@@ -7,9 +7,12 @@ from typing import Annotated, Literal
 import typer
 
 import mer_tf
+from mer_tf.cli import common
 from mer_tf.cli.common import DatasetArgument, ModelOption, ScaleOption, finish
 from mer_tf.console import say
 from mer_tf.errors import DatasetError
+
+TimelineOption = Annotated[bool, typer.Option("--timeline", help="A value every half second.")]
 
 
 def predict(
@@ -18,6 +21,7 @@ def predict(
         typer.Argument(metavar="PATH...", help="Audio files and folders.", show_default=False),
     ],
     model: ModelOption = None,
+    timeline: TimelineOption = False,
     style: Annotated[
         Literal["table", "csv", "jsonl"] | None,
         typer.Option("--format", help="[default: by the ending of --output, else table]"),
@@ -34,17 +38,21 @@ def predict(
     embeddings: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the representations as NumPy's .npz.")
     ] = None,
+    runner: common.RunnerOption = None,
+    beam: common.BeamOption = None,
 ) -> None:
     """Score songs."""
     from mer_tf import catalogue
 
-    outputs = catalogue.Outputs(style, output, plot, embeddings)
-    finish(catalogue.score(mer_tf.load(model), paths, outputs))
+    outputs = catalogue.Outputs(style, output, plot, embeddings, timeline)
+    cluster = common.cluster(runner, beam, output and output.with_suffix(".failed.csv"))
+    finish(catalogue.score(mer_tf.load(model), paths, outputs, cluster))
 
 
 def evaluate(
     dataset: DatasetArgument,
     model: ModelOption = None,
+    timeline: TimelineOption = False,
     style: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
     scale: ScaleOption = None,
     split: Annotated[
@@ -52,24 +60,29 @@ def evaluate(
     ] = None,
 ) -> None:
     """Compare a model's answers with a dataset's ratings."""
-    from mer_tf.datasets import Scale, read_dataset
-    from mer_tf.evaluation import metrics
-    from mer_tf.evaluation.assessment import assess
+    from mer_tf.datasets import Scale, pieces, read_dataset
+    from mer_tf.evaluation import assessment, metrics, timelines
 
-    music = read_dataset(dataset, Scale.parse(scale))
-    songs = [song for song in music.rated if split in (None, song.split)]
-    found = assess(mer_tf.load(model), music, songs)
-    for note in found.notes:
+    opened = mer_tf.load(model)
+    opened.require(timeline=timeline)
+    music = read_dataset(dataset, Scale.parse(scale), timelines=timeline)
+    if not timeline:
+        music.require_ratings()
+    rated = pieces.with_timelines(music) if timeline else music.rated
+    songs = [song for song in rated if split in (None, song.split)]
+    if timeline:
+        scores, notes = timelines.assess_timelines(opened, music, songs)
+    else:
+        found = assessment.assess(opened, music, songs)
+        scores, notes = found.scores, found.notes
+    for note in notes:
         say(note)
-    if found.scores is None:
+    if scores is None:
         raise DatasetError(
-            f"{dataset}: has no rated songs to score{f' in {split}' if split else ''}; rate them in "
-            "labels.csv, with the columns file, valence and arousal"
+            f"{dataset}: no rated song is left to score; check --split and the ratings"
         )
     if style == "json":
-        print(
-            json.dumps(found.scores | {"notes": found.notes, "problems": music.problems}, indent=1)
-        )
+        print(json.dumps(scores | {"notes": notes, "problems": music.problems}, indent=1))
     else:
-        print(*metrics.table(found.scores, "Scores", intervals=True), sep="\n")
+        print(*metrics.table(scores, "Scores", intervals=True), sep="\n")
     finish(music.failed)

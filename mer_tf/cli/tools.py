@@ -1,7 +1,7 @@
-"""`mer-tf features` and `mer-tf tune`."""
+"""`mer-tf features`, `mer-tf export` and `mer-tf tune`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,22 +9,86 @@ from mer_tf.cli import common
 from mer_tf.errors import UsageError
 
 
-def features(dataset: common.DatasetArgument, config: common.ConfigOption = None) -> None:
+def features(
+    dataset: common.DatasetArgument,
+    config: common.ConfigOption = None,
+    runner: common.RunnerOption = None,
+    beam: common.BeamOption = None,
+    failed: Annotated[
+        Path, typer.Option(metavar="FILE", help="With --runner, the table of files that failed.")
+    ] = Path("features.failed.csv"),
+) -> None:
     """Fill the feature cache ahead of training on a dataset."""
+    import functools
+
     from mer_tf.datasets import read_audio
     from mer_tf.files import cache_folder
     from mer_tf.settings import Settings, load_settings
 
     settings = load_settings(Settings, config, None)
     music = read_audio(dataset)
+    music.require_audio()
+    cluster = common.cluster(runner, beam, failed)
 
-    from mer_tf.training.pretraining import prepare
+    from mer_tf.training import pretraining
 
-    examples = prepare(music, music.songs, settings).examples[0]
-    print(
-        f"{len(examples.locations)} windows of {len(examples.songs)} songs are in {cache_folder()}"
-    )
-    common.finish(music.failed or not examples.songs)
+    if cluster:
+        window = pretraining.window_length(music.songs, settings.data)
+        work = functools.partial(pretraining.cache_files, settings.model_dump_json(), window)
+        for song, error in zip(
+            music.songs, cluster.map_files(work, None, [s.path for s in music.songs]), strict=True
+        ):
+            if error:
+                music.leave_out(song, error)
+    else:
+        pretraining.prepare(music, music.songs, settings)
+    print(f"The features of {len(music.songs) - len(music.failed)} songs are in {cache_folder()}")
+    common.finish(music.failed)
+
+
+def export(
+    model: common.ModelOption = None,
+    out: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR",
+            help="Where versions, or a TFLite variant, go. [default: in the model folder]",
+        ),
+    ] = None,
+    tflite: Annotated[
+        Literal["float16", "int8"] | None, typer.Option(help="Write a smaller TFLite file instead.")
+    ] = None,
+    music: Annotated[
+        Path | None,
+        typer.Option(metavar="DATASET", help="With --tflite, music to measure its error on."),
+    ] = None,
+) -> None:
+    """Add a numbered version for TF Serving, or write a smaller TFLite file."""
+    import mer_tf
+    from mer_tf import folder
+    from mer_tf.datasets import read_audio
+
+    opened = mer_tf.load(model)
+    opened.require(timeline=False)
+    if out is None and model is None:
+        raise UsageError("the bundled model's folder is not yours to write to; give --out a folder")
+    if bool(tflite) != bool(music):
+        raise UsageError(
+            "--tflite and --music go together: a smaller file's error is measured on your music"
+        )
+    songs = read_audio(music) if music else None
+
+    from mer_tf.export import deployment, variants
+    from mer_tf.export.trained import Trained
+
+    if tflite and songs:
+        path = (out or opened.folder) / f"model-{tflite}.tflite"
+        print(variants.write_variant(opened, tflite, songs, path))
+        common.finish(songs.failed)
+    else:
+        print(
+            deployment.add_version(Trained.load(model), out or opened.folder / folder.SAVED_MODEL)
+        )
 
 
 def tune(

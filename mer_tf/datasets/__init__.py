@@ -5,7 +5,15 @@ from pathlib import Path
 from mer_tf.audio import Clip, find_audio
 from mer_tf.datasets import generic, published
 from mer_tf.datasets.generic import MIN_RATINGS, read_ratings, require_ratings, table_name
-from mer_tf.datasets.songs import Dataset, Scale, Song, hold_out, sample, split_source
+from mer_tf.datasets.songs import (
+    Dataset,
+    Scale,
+    Song,
+    cross_validation,
+    hold_out,
+    sample,
+    split_source,
+)
 from mer_tf.datasets.tables import SUFFIXES
 from mer_tf.errors import DatasetError, UsageError
 
@@ -14,6 +22,7 @@ __all__ = [
     "Dataset",
     "Scale",
     "Song",
+    "cross_validation",
     "hold_out",
     "read_audio",
     "read_dataset",
@@ -40,8 +49,7 @@ def read_dataset(folder: Path, scale: Scale | None = None, *, timelines: bool = 
         generic.read_generic(dataset, scale, timelines)
     else:
         _read_published(dataset, scale, timelines)
-    if not dataset.songs:
-        raise DatasetError(f"{folder}: holds no audio; add MP3, WAV, FLAC, Ogg, Opus, M4A or AIFF")
+    dataset.require_audio()
     if dataset.rated:
         for song in dataset.songs:
             if song.rating is None:

@@ -77,12 +77,24 @@ class Dataset:
     layout: str
     songs: list[Song]
     problems: list[str] = field(default_factory=list)
-    failed: set[Path] = field(default_factory=set)
-    """Songs that turned out to be unreadable."""
+    failed: dict[Path, str] = field(default_factory=dict)
+    """Songs that turned out to be unreadable, and why."""
 
     @property
     def rated(self) -> list[Song]:
         return [song for song in self.songs if song.rating is not None]
+
+    def require_audio(self) -> None:
+        if not self.songs:
+            raise DatasetError(
+                f"{self.folder}: holds no audio; add MP3, WAV, FLAC, Ogg, Opus, M4A or AIFF"
+            )
+
+    def require_ratings(self) -> None:
+        if not self.rated:
+            raise DatasetError(
+                f"{self.folder}: has no ratings; add labels.csv with file, valence and arousal"
+            )
 
     def report(self, problem: str) -> None:
         self.problems.append(problem)
@@ -93,7 +105,7 @@ class Dataset:
 
     def leave_out(self, song: Song, cause: object) -> None:
         if song.path not in self.failed:
-            self.failed.add(song.path)
+            self.failed[song.path] = str(cause)
             self.report(f"Left out: {cause}")
 
     def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:
@@ -163,6 +175,20 @@ def hold_out(songs: Sequence[Song], fraction: float, seed: int) -> tuple[list[So
         if len(held) < wanted and len(group) <= wanted:
             held.update(group)
     return [s for i, s in enumerate(songs) if i not in held], [songs[i] for i in sorted(held)]
+
+
+def cross_validation(
+    songs: Sequence[Song], folds: int, seed: int
+) -> list[tuple[list[Song], list[Song]]]:
+    """(kept, held out) for each fold. Every song is held out once."""
+    if len(songs) < 2 * folds:
+        raise DatasetError(f"{len(songs)} songs are too few for {folds} folds; use fewer folds")
+    order = random.Random(seed).sample(range(len(songs)), len(songs))
+    parts = [set(order[fold::folds]) for fold in range(folds)]
+    return [
+        ([s for i, s in enumerate(songs) if i not in part], [songs[i] for i in sorted(part)])
+        for part in parts
+    ]
 
 
 def split_source(

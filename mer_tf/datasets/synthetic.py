@@ -14,6 +14,7 @@ from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
 Style = Literal["keys", "strings"]
 
+NOTICE = "The music and its ratings are synthetic. The scores say nothing about real music."
 _SCALES = {True: (0, 2, 4, 5, 7, 9, 11), False: (0, 2, 3, 5, 7, 8, 10)}
 _CHORDS = (0, 3, 4, 0)
 

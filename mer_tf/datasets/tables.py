@@ -2,6 +2,7 @@
 
 import csv
 import io
+import itertools
 import math
 import re
 import zipfile
@@ -18,6 +19,7 @@ MAX_MEGABYTES = 512
 _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
+_SWALLOWED_ROW = re.compile(r"[\r\n][^\r\n]*[,;\t]\s*-?[\d.]+[,;\t]\s*-?[\d.]")
 _BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
 
 
@@ -50,7 +52,7 @@ def read_table(path: Path, required: Sequence[str], *, sheet: str | None = None)
     """The rows below the header, which is the first row that names all `required` columns.
 
     Column names are compared in lower case, with only their letters and digits. With nothing
-    required, the header is the first row with two cells, and columns are named "0", "1" and so on.
+    required, the header is the row above the first numbers, and columns are named "0", "1" and so on.
     """
     try:
         if path.stat().st_size > MAX_MEGABYTES * 2**20:
@@ -58,16 +60,29 @@ def read_table(path: Path, required: Sequence[str], *, sheet: str | None = None)
         readings = _sheets(path, sheet) if path.suffix.lower() == ".xlsx" else _separations(path)
         for reading in readings:
             lines = ((n, cells) for n, raw in enumerate(reading, 1) if (cells := _trimmed(raw)))
-            for (number, header), _ in zip(lines, range(_TITLE_ROWS), strict=False):
+            rest = list(itertools.islice(lines, _TITLE_ROWS))
+            for position, (number, header) in enumerate(rest):
                 names = [_name(cell) if required else str(i) for i, cell in enumerate(header)]
-                if len(names) > 1 and set(required) <= set(names):
-                    return _rows(path, number, names, required, lines)
+                if (
+                    set(required) <= set(names)
+                    if required
+                    else _heads_numbers(header, rest[position + 1 :])
+                ):
+                    return _rows(
+                        path, number, names, required, itertools.chain(rest[position + 1 :], lines)
+                    )
     except OSError as error:
         raise DatasetError(f"{path}: {error.strerror or error}; check the path") from error
     except (csv.Error, zipfile.BadZipFile, KeyError) as error:
         raise DatasetError(f"{path}: not a readable table ({error}); save it again") from error
     wanted = f"sheet named {sheet}" if sheet else f"header with the columns {', '.join(required)}"
     raise DatasetError(f"{path}: has no {wanted}; add one")
+
+
+def _heads_numbers(header: list[str], below: list[tuple[int, list[str]]]) -> bool:
+    return (
+        bool(below) and len(header) >= len(below[0][1]) and bool(_NUMBER.fullmatch(below[0][1][-1]))
+    )
 
 
 def _rows(
@@ -91,6 +106,8 @@ def _rows(
                 f"{row}: {len(cells)} cells under {len(names)} column names; name every column, "
                 "and put quotes around cells that hold the separator, such as decimal commas"
             )
+        if path.suffix.lower() != ".xlsx" and any(_SWALLOWED_ROW.search(cell) for cell in cells):
+            raise DatasetError(f"{row}: a quote is not closed and takes in further rows; close it")
         if not required or any(_name(row.text(name)) != name for name in required):
             rows.append(row)
     return rows
@@ -111,7 +128,7 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[Iterable[Sequence[Any]]]
     for sheet in book.worksheets:
         if wanted is None or _name(sheet.title) == wanted:
             # Some writers store a wrong size, which would hide rows.
-            sheet.reset_dimensions()  # type: ignore[union-attr]
+            sheet.reset_dimensions()
             yield sheet.iter_rows(values_only=True)
 
 

@@ -21,6 +21,7 @@ class Assessment:
     scored: list[int] = field(default_factory=list)
     """The songs that count in `scores`, as indices."""
     scores: metrics.Scores | None = None
+    overlap: int = 0
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -49,15 +50,23 @@ def predict_songs(model: Model, dataset: Dataset, songs: Sequence[Song]) -> Asse
 
 
 def assess(
-    model: Model, dataset: Dataset, songs: Sequence[Song], rated: Collection[str] = ()
+    model: Model,
+    dataset: Dataset,
+    songs: Sequence[Song],
+    rated: Collection[str] = (),
+    *,
+    every_song: bool = False,
 ) -> Assessment:
     """Predict, and score the songs that have ratings.
 
     Songs whose ratings adapted the model, or that are among `rated`, are not scored.
+    `every_song` is for callers with other ratings: it gives `scored` and the notes, but no scores.
     """
     found = predict_songs(model, dataset, songs)
     ids = {
-        i: files.song_id(song.clip) for i, song in enumerate(found.songs) if song.rating is not None
+        i: files.song_id(song.clip)
+        for i, song in enumerate(found.songs)
+        if every_song or song.rating is not None
     }
     used = {_key(song) for song in (*rated, *model.card.songs["rated"])}
     found.scored = [index for index, song in ids.items() if _key(song) not in used]
@@ -65,11 +74,13 @@ def assess(
         found.notes.append(
             f"{unscored} songs are left out of the scores: their ratings adapted the model."
         )
-    if found.scored:
-        found.scores = metrics.score(found.reference, found.emotion[found.scored])
-        pairs = [(ids[index], found.predictions[index].nearest) for index in found.scored]
-        found.scores["overlap"], notes = overlap(model.card.songs, pairs)
-        found.notes += notes
+    pairs = [(ids[index], found.predictions[index].nearest) for index in found.scored]
+    found.overlap, notes = overlap(model.card.songs, pairs)
+    found.notes += notes
+    if found.scored and not every_song:
+        found.scores = metrics.score(found.reference, found.emotion[found.scored]) | {
+            "overlap": found.overlap
+        }
     return found
 
 

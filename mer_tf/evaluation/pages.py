@@ -6,7 +6,6 @@ import jinja2
 
 from mer_tf import files
 from mer_tf.conventions import AXES
-from mer_tf.evaluation.metrics import METRICS
 
 
 def write_page(path: Path, template: str, **content: object) -> None:
@@ -17,5 +16,5 @@ def write_page(path: Path, template: str, **content: object) -> None:
         trim_blocks=True,
     )
     environment.filters["score"] = lambda value: "" if value is None else f"{value:.3f}"
-    page = environment.get_template(template).render(axes=AXES, metrics=list(METRICS), **content)
+    page = environment.get_template(template).render(axes=AXES, **content)
     files.write_text(path, page)

@@ -16,7 +16,7 @@ from mer_tf.conventions import AXES, FloatArray
 
 GREY, BLUE, ORANGE, GREEN = "#8a8f98", "#0072b2", "#d55e00", "#009e73"
 _COLOURS = {"source": GREY, "before": ORANGE, "after": BLUE, "rated": GREEN}
-_MOST_LABELS = 25
+_MOST_LABELS, _MOST_TIMELINES, _MOST_CURVES = 25, 8, 18
 
 
 def panels(
@@ -107,6 +107,44 @@ def domains(source: FloatArray, before: FloatArray, after: FloatArray) -> Figure
     return figure
 
 
+def timelines(songs: dict[str, FloatArray]) -> Figure:
+    """For each of the first few songs, both curves over time and the path through the plane."""
+    shown = list(songs.items())[:_MOST_TIMELINES]
+    figure = Figure(figsize=(12, 3.6 * len(shown)), layout="constrained")
+    grid = figure.subplots(len(shown), 2, width_ratios=(2.3, 1), squeeze=False)
+    for (over_time, path), (name, emotion) in zip(grid, shown, strict=True):
+        time = np.arange(1, len(emotion) + 1) / 2
+        for axis, values, colour in zip(AXES, emotion.T, (BLUE, ORANGE), strict=True):
+            over_time.plot(time, values, color=colour, label=axis)
+        over_time.axhline(0, color="#d0d3d8", lw=0.8, zorder=0)
+        over_time.set(ylim=(-1, 1), xlim=(0, time[-1]), xlabel="seconds")
+        over_time.set_title(printable(name), loc="left", parse_math=False)
+        over_time.legend(frameon=False, ncols=2)
+        draw_plane(path)
+        path.plot(*emotion.T, color=GREY, lw=0.6, zorder=1)
+        figure.colorbar(path.scatter(*emotion.T, c=time, s=9, lw=0), ax=path, label="seconds")
+    if len(songs) > len(shown):
+        figure.suptitle(f"The first {len(shown)} of {len(songs)} songs")
+    return figure
+
+
+def timelines_against_ratings(
+    references: Sequence[FloatArray], runs: dict[str, list[FloatArray]]
+) -> Figure:
+    figure, axes = panels(2 * len(references), columns=2, size=(6, 2.8))
+    for index, one in enumerate(axes):
+        song, column = divmod(index, 2)
+        time = np.arange(1, len(references[song]) + 1) / 2
+        one.plot(time, references[song][:, column], color="black", lw=2, label="rated")
+        for run, estimates in runs.items():
+            one.plot(time, estimates[song][: len(time), column], lw=1, label=run)
+        one.set(ylim=(-1, 1), xlabel="seconds", ylabel=AXES[column])
+    figure.legend(
+        *axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=7, frameon=False
+    )
+    return figure
+
+
 def curves(stages: dict[str, list[dict[str, float]]]) -> Figure | None:
     """A panel for each stage's losses, validation scores, and so on."""
     groups = {
@@ -124,6 +162,8 @@ def curves(stages: dict[str, list[dict[str, float]]]) -> Figure | None:
     ]
     if not found:
         return None
+    # TensorBoard has them all.
+    found = found[:: 1 + (len(found) - 1) // _MOST_CURVES]
     figure, axes = panels(len(found), size=(4, 2.8))
     for one, (stage, label, history, names) in zip(axes, found, strict=True):
         for name, colour in zip(names, (BLUE, ORANGE), strict=False):

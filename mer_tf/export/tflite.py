@@ -1,26 +1,38 @@
 """Conversion to TFLite, with builtin operators only."""
 
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
 
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.console import muted
 
 
 def convert(
-    function: Callable[[Tensor], dict[str, Tensor]], spec: tf.TensorSpec, *owners: keras.Layer
+    function: Callable[..., dict[str, Tensor]],
+    specs: Sequence[tf.TensorSpec],
+    *owners: keras.Layer,
 ) -> bytes:
     """A TFLite model of `function`, whose weights belong to `owners`."""
-    module = tf.Module()
-    module.weights = variables_of(*owners)
-    signature = tf.function(function, autograph=False).get_concrete_function(spec)
-    with tempfile.TemporaryDirectory() as folder, muted():
-        tf.saved_model.save(module, folder, signatures=signature)
-        converter = tf.lite.TFLiteConverter.from_saved_model(folder)
+    with tempfile.TemporaryDirectory() as folder:
+        save({"serving_default": traced(function, *specs)}, Path(folder), *owners)
+        return from_saved_model(Path(folder))
+
+
+def from_saved_model(path: Path) -> bytes:
+    with muted():
+        converter = tf.lite.TFLiteConverter.from_saved_model(str(path))
         converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
         return bytes(converter.convert())
 
 
-def variables_of(*layers: keras.Layer) -> list[tf.Variable]:
-    """Tracking these, and not the layers, keeps Keras's objects out of a SavedModel."""
-    return [variable.value for layer in layers for variable in layer.variables]
+def traced(function: Callable[..., dict[str, Tensor]], *specs: tf.TensorSpec) -> Any:
+    return tf.function(function, autograph=False).get_concrete_function(*specs)
+
+
+def save(signatures: dict[str, Any], path: Path, *owners: keras.Layer) -> None:
+    """Write a SavedModel. It tracks the bare variables, which keeps Keras's objects out of it."""
+    module = tf.Module()
+    module.weights = [variable.value for layer in owners for variable in layer.variables]
+    tf.saved_model.save(module, str(path), signatures=signatures)

@@ -2,7 +2,7 @@
 
 import math
 
-import librosa
+import librosa.filters
 
 from mer_tf.backend import Tensor, serializable, tf
 from mer_tf.conventions import SAMPLE_RATE

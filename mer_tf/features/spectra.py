@@ -1,6 +1,6 @@
 """The bundled encoder's front end: a mel and a pitch spectrogram, free of the recording's gain."""
 
-import librosa
+import librosa.filters
 import numpy as np
 
 from mer_tf.backend import Tensor, serializable, tf

@@ -1,14 +1,16 @@
 """The parts of a static model, and the Keras model that joins them from waveform to emotion."""
 
+import dataclasses
 import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from mer_tf.backend import Tensor, keras
+from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, Axis, FloatArray
 from mer_tf.features.base import FrontEnd, RepeatUpTo
+from mer_tf.models import student, timeline
 from mer_tf.models.layers import Bounded, linear
 
 
@@ -45,6 +47,13 @@ class Network:
     branches: tuple[Branch, ...]
     correction: tuple[FloatArray, FloatArray] | None = None
     """Kernel and bias of a linear map from (embedding, emotion) to a change of emotion."""
+    timeline_head: keras.Model | None = None
+    """From the representations of `timeline.at_all_scales` to the emotion of that moment."""
+
+    @property
+    def has_frames(self) -> bool:
+        """Whether the network is the bundled encoder alone, which a timeline needs."""
+        return [branch.name for branch in self.branches] == ["bundled"]
 
     def spans(self) -> list[slice]:
         """Where each branch's representation lies in the embedding."""
@@ -64,7 +73,7 @@ class Network:
                 kernel + self.correction[0] @ passed_on,
                 bias + self.correction[1] @ passed_on,
             )
-        return Network(self.branches, (kernel, bias))
+        return dataclasses.replace(self, correction=(kernel, bias))
 
     def head(self, representations: list[Tensor]) -> tuple[Tensor, Tensor]:
         """From the encoders' outputs, as Keras tensors, to (embedding, emotion)."""
@@ -84,10 +93,14 @@ class Network:
         return embedding.numpy(), emotion.numpy()
 
     def assemble(self) -> keras.Model:
-        """One window of audio, (batch, samples), to `emotion` and `embedding`."""
+        """One window of audio, (batch, samples), to `emotion` and `embedding`.
+
+        The bundled encoder also gives `frames`, its moments for each half second, and a timeline
+        head gives `level`, its reading of the window as a whole.
+        """
         audio = keras.Input((None,), name="audio")
         features: dict[tuple[str, int], Tensor] = {}
-        representations = []
+        representations, outputs = [], {}
         for index, branch in enumerate(self.branches):
             for part in ("encoder", "regressor", "adapter"):
                 if (model := getattr(branch, part)) is not None:
@@ -95,10 +108,37 @@ class Network:
             if (key := (branch.feature, branch.minimum)) not in features:
                 branch.front_end.name = "{}_{}".format(*key)
                 features[key] = branch.front_end(RepeatUpTo(branch.minimum)(audio))
-            representations.append(branch.encoder(features[key]))
-        embedding, emotion = self.head(representations)
-        outputs = {"emotion": Bounded()(emotion, audio), "embedding": embedding}
+            if self.has_frames:
+                representation, outputs["frames"] = student.with_frames(branch.encoder)(
+                    features[key]
+                )
+            else:
+                representation = branch.encoder(features[key])
+            representations.append(representation)
+        outputs["embedding"], emotion = self.head(representations)
+        outputs["emotion"] = Bounded()(emotion, audio)
+        if self.timeline_head is not None:
+            self.timeline_head.name = "timeline"
+            spans = keras.layers.RepeatVector(len(timeline.SPANS))(outputs["embedding"])
+            outputs["level"] = self.timeline_head(spans)
         return keras.Model(audio, outputs, name="mer_tf")
+
+    def timeline(self, frames: Tensor) -> Tensor:
+        """A song's `frames`, (steps, width), to its emotion at each step: NaN where it is silent.
+
+        What adaptation did to the song's value, through the adapter and the correction, it does here.
+        """
+        assert self.timeline_head is not None
+        (branch,) = self.branches
+        scales = timeline.at_all_scales(frames, branch.encoder.get_layer("projection"))
+        adapted = [branch.adapted(x) for x in tf.unstack(scales, len(timeline.SPANS), axis=1)]
+        emotion = self.timeline_head(tf.stack(adapted, axis=1))
+        if self.correction is not None:
+            kernel, bias = (np.asarray(part, "f4") for part in self.correction)
+            emotion += (
+                tf.matmul(tf.concat([adapted[-1], branch.regressor(adapted[-1])], 1), kernel) + bias
+            )
+        return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(frames[:, :1] > 0.05, 0.0, np.nan)
 
     def describe(self) -> list[dict[str, Any]]:
         """What `take_apart` needs to know, for `model.json`."""
@@ -112,23 +152,30 @@ class Network:
         parts = {layer.name: layer for layer in model.layers}
         branches = tuple(
             Branch(
-                **entry | {"axes": tuple(entry["axes"])},
+                entry["name"],
+                entry["feature"],
+                tuple(entry["axes"]),
+                entry["minimum"],
                 front_end=parts["{feature}_{minimum}".format(**entry)],
-                encoder=parts[f"encoder_{index}"],
+                encoder=_first_output(parts[f"encoder_{index}"]),
                 regressor=parts[f"regressor_{index}"],
                 adapter=parts.get(f"adapter_{index}"),
             )
             for index, entry in enumerate(described)
         )
         correction = tuple(parts["correction"].get_weights()) if "correction" in parts else None
-        return cls(branches, correction)
+        return cls(branches, correction, parts.get("timeline"))
 
 
 def copy_of(model: keras.Model) -> keras.Model:
     """A model with the same weights that shares no variable with this one."""
-    copy = keras.Model.from_config(model.get_config())
+    copy = type(model).from_config(model.get_config())
     copy.set_weights(model.get_weights())
     return copy
+
+
+def _first_output(model: keras.Model) -> keras.Model:
+    return model if len(model.outputs) == 1 else keras.Model(model.input, model.outputs[0])
 
 
 def _joined(tensors: list[Tensor]) -> Tensor:

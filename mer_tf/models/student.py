@@ -87,3 +87,9 @@ def build_encoder(describer: keras.Model, kernel: FloatArray, bias: FloatArray) 
     """The describer, and a fixed projection of its statistics."""
     representation = linear(describer.output, kernel, bias, name="projection")
     return keras.Model(describer.input, representation, name="encoder")
+
+
+def with_frames(encoder: keras.Model) -> keras.Model:
+    """The encoder with a second output: its `Moments` for each half second."""
+    frames = layers.AveragePooling1D(ROWS_PER_STEP)(encoder.get_layer("moments").output)
+    return keras.Model(encoder.input, [encoder.output, frames], name=encoder.name)

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mer_tf.backend import Tensor, keras
-from mer_tf.errors import ModelError
+from mer_tf.errors import ModelError, require_extra
 
 layers = keras.layers
 
@@ -18,10 +18,12 @@ def find_weights() -> Path:
     local = Path(os.environ.get("MER_TF_WEIGHTS", ""), "whisper-tiny", "model.safetensors")
     if "MER_TF_WEIGHTS" in os.environ and local.is_file():
         return local
-    from huggingface_hub import hf_hub_download
-
     try:
-        return Path(hf_hub_download("openai/whisper-tiny", "model.safetensors"))
+        return Path(
+            require_extra("huggingface_hub", "distill").hf_hub_download(
+                "openai/whisper-tiny", "model.safetensors"
+            )
+        )
     except OSError as error:
         raise ModelError(
             "openai/whisper-tiny: cannot be downloaded; put its model.safetensors in "
@@ -34,8 +36,7 @@ def build_whisper(weights: Path, *, frames: int) -> keras.Model:
 
     Whisper pads every clip to 30 s. Attention here spans the clip alone, at a third of the cost.
     """
-    from safetensors.numpy import load_file
-
+    load_file = require_extra("safetensors.numpy", "distill").load_file
     stored = {name.removeprefix("model.encoder."): w for name, w in load_file(weights).items()}
 
     def filled(layer: keras.Layer, name: str, x: Tensor) -> Tensor:

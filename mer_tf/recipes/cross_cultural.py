@@ -7,13 +7,11 @@ import typer
 
 from mer_tf.cli import common
 from mer_tf.console import say
-from mer_tf.errors import DatasetError, UsageError
+from mer_tf.errors import UsageError
 
 if TYPE_CHECKING:
     from mer_tf.datasets import Dataset
     from mer_tf.settings import Settings
-
-SYNTHETIC = "The music and its ratings are synthetic. The scores say nothing about real music."
 
 app = common.new_app()
 
@@ -56,18 +54,22 @@ def cross_cultural(
         raise UsageError(f"{config}: sets up a model to train; name rated music with --source")
     notes = []
     if not source and not target:
-        from mer_tf.datasets.synthetic import demo_corpus
+        from mer_tf.datasets.synthetic import NOTICE, demo_corpus
 
-        say(SYNTHETIC)
-        notes.append(SYNTHETIC)
+        say(NOTICE)
+        notes.append(NOTICE)
         source, target = demo_corpus("keys", 120), demo_corpus("strings", 60)
     rated, music = (
         read_dataset(p, s) if p else None for p, s in zip((source, target), scales, strict=True)
     )
-    if rated and not rated.rated:
-        raise DatasetError(
-            f"{source}: has no ratings; add labels.csv with file, valence and arousal"
-        )
+    if rated:
+        rated.require_ratings()
+    if settings.protocol.enabled:
+        if not rated or not music or ratings:
+            raise UsageError(
+                f"{config}: the thesis's protocol takes --source and --target, and no --ratings"
+            )
+        music.require_ratings()
     given = read_ratings(ratings, rating_scale, music) if ratings and music else None
     key = run_folder.identify(settings, [rated, music, given])
     out = out or Path("runs", f"cross_cultural-{key[:6]}")
@@ -90,13 +92,13 @@ def _run(
 
     from mer_tf import files
     from mer_tf.datasets import split_source
+    from mer_tf.evaluation import thesis_tables
     from mer_tf.evaluation.assessment import assess
     from mer_tf.evaluation.report import Report
     from mer_tf.export.trained import Trained
     from mer_tf.inference import Model
     from mer_tf.recipes import steps
-    from mer_tf.training.loop import Session
-    from mer_tf.training.monitor import Monitor
+    from mer_tf.training import protocol
     from mer_tf.training.pretraining import pretrain
     from mer_tf.training.transfer import transfer
 
@@ -104,9 +106,8 @@ def _run(
     report = Report(
         " to ".join(names if source else ["The bundled model", *names]), settings.to_toml(), notes
     )
-    monitor = Monitor(out / "tensorboard")
-    monitor.settings(settings)
-    session = Session("", settings.seed, monitor, checkpoints)
+    session = steps.start(settings, settings.seed, out, checkpoints)
+    trace = protocol.Trace(checkpoints / "trace")
     if target and target.rated:
         say(steps.SCORING_ONLY)
 
@@ -128,17 +129,30 @@ def _run(
             base = Trained.load()
             steps.write_and_assess(base, unadapted, target, [], "target")
         if target:
-            done = transfer(base, target, ratings, settings, session)
+            done = transfer(
+                base,
+                target,
+                ratings,
+                settings,
+                session,
+                trace.record if settings.protocol.enabled else None,
+            )
             after = steps.write_and_assess(done.model, adapted, target, target.songs, "target")
             before = assess(Model(unadapted), target, target.songs, done.model.card.songs["rated"])
-            steps.report_transfer(report, monitor, done, held_out, before, after)
+            steps.report_transfer(report, session.monitor, done, held_out, before, after)
+            if source and settings.protocol.enabled:
+                within = protocol.within_source(source, settings, session)
+                across = protocol.across(
+                    base, done, trace, (source, training, target), settings, session
+                )
+                thesis_tables.add_to_report(report, within, across, out / "tables")
         elif held_out:
             shutil.copytree(unadapted, adapted)
             before = after = held_out
             report.notes.append("There is no target, so the model was not adapted.")
             report.add_assessments(held_out, None, None)
     steps.write_predictions(out / "predictions.csv", before, after)
-    steps.conclude(report, monitor, out, [source, target, ratings])
+    steps.conclude(report, session.monitor, out, [source, target, ratings])
 
 
 if __name__ == "__main__":

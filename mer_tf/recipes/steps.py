@@ -1,14 +1,16 @@
-"""Steps that the cross-cultural recipe and `mer-tf adapt` share."""
+"""Steps that the recipes and `mer-tf adapt` share."""
 
 import dataclasses
 import re
 import shutil
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
 
 from mer_tf import files, results, windows
+from mer_tf.backend import tf
 from mer_tf.console import say
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, Song, table_name
@@ -19,12 +21,50 @@ from mer_tf.evaluation.report import Report
 from mer_tf.export.trained import Trained
 from mer_tf.inference import Model
 from mer_tf.recipes.run_folder import CONFIG, TENSORBOARD
-from mer_tf.settings import Settings
-from mer_tf.training.loop import Session
+from mer_tf.settings import Heads, Section, Settings
+from mer_tf.training.loop import Session, mirrored
 from mer_tf.training.monitor import Monitor
+from mer_tf.training.pretraining import MIN_SONGS, Student, pretrain
+from mer_tf.training.timeline import with_timeline
 from mer_tf.training.transfer import Transfer, transfer
 
 SCORING_ONLY = "The target's own ratings are used for scoring only: they train and choose nothing."
+
+
+def start(settings: Section, seed: int, out: Path, checkpoints: Path) -> Session:
+    monitor = Monitor(out / TENSORBOARD)
+    monitor.settings(settings)
+    if tf.config.list_physical_devices("GPU"):
+        tf.config.experimental.enable_op_determinism()
+    strategy = mirrored() if getattr(settings, "mirrored", False) else tf.distribute.get_strategy()
+    return Session("", seed, monitor, checkpoints, strategy)
+
+
+def fit_heads(
+    music: Dataset,
+    songs: Sequence[Song],
+    settings: Heads,
+    session: Session,
+    student: Student | None = None,
+) -> Trained:
+    """A song head on `student` or the bundled encoder, and a timeline head too if enough of the songs have timelines."""
+    static = Settings(seed=settings.seed, data=settings.data, pretraining=settings.pretraining)
+    model = pretrain(music, songs, static, session, student)
+    model.card.settings.update(settings.model_dump(mode="json"))
+    moving = [song for song in songs if song.timeline]
+    if len(moving) < MIN_SONGS:
+        return model
+    with tempfile.TemporaryDirectory() as folder:
+        if student:
+            model.write(Path(folder), _some_music(music), serving=False)
+        return with_timeline(
+            model,
+            Model(folder if student else None),
+            music,
+            moving,
+            settings.timeline,
+            session.stage("timeline"),
+        )
 
 
 def adapt(
@@ -37,15 +77,13 @@ def adapt(
 ) -> None:
     """Fill `out` with the adapted model, its report and its logs."""
     report = Report(f"Adapting to {target.folder.resolve().name}", settings.to_toml())
-    monitor = Monitor(out / TENSORBOARD)
-    monitor.settings(settings)
-    session = Session("", settings.seed, monitor, checkpoints)
+    session = start(settings, settings.seed, out, checkpoints)
     done = transfer(Trained.load(unadapted.folder), target, ratings, settings, session)
     after = write_and_assess(done.model, out, target, done.examples.songs, "target")
     before = assess(unadapted, target, done.examples.songs, done.model.card.songs["rated"])
-    report_transfer(report, monitor, done, None, before, after)
+    report_transfer(report, session.monitor, done, None, before, after)
     files.write_text(out / CONFIG, settings.to_toml())
-    conclude(report, monitor, out, [target, ratings])
+    conclude(report, session.monitor, out, [target, ratings])
     shutil.rmtree(checkpoints, ignore_errors=True)
 
 

@@ -17,8 +17,8 @@ from mer_tf.training.examples import Examples
 from mer_tf.training.loop import Session, State
 from mer_tf.training.selection import Choice, Judge
 
-Watcher = Callable[[FloatArray], dict[str, float]]
-"""Gives further logs for each checkpoint from the target's representations. Selection ignores them."""
+Watcher = Callable[[Branch, int, FloatArray], None]
+"""Is shown each checkpoint's iteration and its representations of the target, and has no say."""
 
 
 class _Trainee(NamedTuple):
@@ -64,7 +64,7 @@ def adapt_branch(
         else:
             candidate = dataclasses.replace(branch, encoder=copy_of(branch.encoder))
             trainee = _encoder_trainee(branch, candidate, examples)
-        choice = _train(trainee, copy_of(branch.regressor), judge, settings, session, watcher)
+        choice = _train(trainee, branch, judge, settings, session, watcher)
         moved = trainee.represent()
         if settings.train == "adapter":
             candidate = _with_adapter(branch, trainee.model)
@@ -82,7 +82,7 @@ def _with_adapter(branch: Branch, change: keras.Model) -> Branch:
 
 
 def _adapter_trainee(target: FloatArray) -> _Trainee:
-    unchanged = keras.Sequential([keras.Input(target.shape[1:]), keras.layers.Identity()])
+    unchanged = keras.Model(x := keras.Input(target.shape[1:]), keras.layers.Identity()(x))
     model = adapter.build_adapter(target)
 
     def inputs(draws: IntArray, _: np.random.Generator) -> tf.data.Dataset:
@@ -104,7 +104,7 @@ def _encoder_trainee(branch: Branch, candidate: Branch, examples: Examples) -> _
     if branch.adapter:
         branch.adapter.trainable = False
     model = whole(candidate.encoder)
-    return _Trainee(whole(copy_of(branch.encoder)), model, inputs, lambda: examples.apply(model))
+    return _Trainee(whole(branch.encoder), model, inputs, lambda: examples.apply(model))
 
 
 def _rows(table: FloatArray, draws: IntArray) -> tf.data.Dataset:
@@ -114,7 +114,7 @@ def _rows(table: FloatArray, draws: IntArray) -> tf.data.Dataset:
 
 def _train(
     trainee: _Trainee,
-    regressor: keras.Model,
+    branch: Branch,
     judge: Judge,
     settings: Adaptation,
     session: Session,
@@ -123,29 +123,32 @@ def _train(
     """Run ADDA, and leave the trainee at the checkpoint that the judge chose."""
     penalised = settings.method == "gradient_penalty"
     clip = None if penalised else settings.clip
-    if settings.critic == "dense":
-        critic = adapter.build_dense_critic(judge.source, clip=clip)
-    else:
-        critic = thesis.build_critic(judge.source.shape[1:], clip=clip)
-    adda = WassersteinADDA(
-        trainee.frozen,
-        trainee.model,
-        regressor,
-        critic,
-        critic_steps=settings.critic_steps,
-        penalty=settings.penalty if penalised else 0.0,
-        anchor=settings.anchor,
-        update_statistics=settings.update_statistics,
-        seed=session.seed,
-    )
     steps = min(settings.checkpoint_every, settings.iterations)
-    # With averaging, each round of `fit` ends on the running mean of the encoder's weights.
-    averaging = {"use_ema": True, "ema_momentum": settings.averaging} if settings.averaging else {}
-    adda.compile(
-        keras.optimizers.RMSprop(settings.encoder_rate, **averaging),
-        keras.optimizers.RMSprop(settings.critic_rate),
-        steps_per_execution=steps,
-    )
+    with session.strategy.scope():
+        if settings.critic == "dense":
+            critic = adapter.build_dense_critic(judge.source, clip=clip)
+        else:
+            critic = thesis.build_critic(judge.source.shape[1:], clip=clip)
+        adda = WassersteinADDA(
+            copy_of(trainee.frozen),
+            copy_of(trainee.model),
+            copy_of(branch.regressor),
+            critic,
+            critic_steps=settings.critic_steps,
+            penalty=settings.penalty if penalised else 0.0,
+            anchor=settings.anchor,
+            update_statistics=settings.update_statistics,
+            seed=session.seed,
+        )
+        # With averaging, each round of `fit` ends on the running mean of the encoder's weights.
+        averaging = (
+            {"use_ema": True, "ema_momentum": settings.averaging} if settings.averaging else {}
+        )
+        adda.compile(
+            keras.optimizers.RMSprop(settings.encoder_rate, **averaging),
+            keras.optimizers.RMSprop(settings.critic_rate),
+            steps_per_execution=steps,
+        )
     clips, updates = settings.batch_size, settings.critic_steps
 
     def iterations(rng: np.random.Generator) -> tf.data.Dataset:
@@ -160,14 +163,16 @@ def _train(
         return pairs.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(1)
 
     def review(state: State) -> None:
+        trainee.model.set_weights(adda.target_encoder.get_weights())
         moved, logs = trainee.represent(), state.history[-1]
         logs |= judge.measure(moved)
         if judge.choose(state.history).step == logs["step"]:
             state.best = trainee.model.get_weights()
-        logs |= watcher(moved) if watcher else {}
+        if watcher:
+            watcher(branch, int(logs["step"]), moved)
         session.monitor.histograms(session.name, critic, int(logs["step"]))
 
-    session.monitor.scalars(session.name, {"step": 0} | judge.unadapted)
+    session.log({"step": 0} | judge.unadapted)
     rounds = -(-settings.iterations // steps)
     state = session.fit(adda, iterations, review, rounds=rounds, steps_per_round=steps)
     if state.best:

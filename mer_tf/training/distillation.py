@@ -6,18 +6,32 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.decomposition import PCA
 
-from mer_tf import records
+from mer_tf import files, records
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray
+from mer_tf.datasets import Dataset, Song
 from mer_tf.features.spectra import Spectra
 from mer_tf.models import student
 from mer_tf.settings import Student
-from mer_tf.training.lessons import TEACHERS
+from mer_tf.training import pretraining
+from mer_tf.training.lessons import TEACHERS, prepare_lessons
 from mer_tf.training.loop import Session
 from mer_tf.training.views import LESSON_SAMPLES, SEGMENTS
 
 _ROWS = LESSON_SAMPLES // Spectra.hop_length
 _LESSONS_FOR_FITTING = 2000
+
+
+def distil(
+    dataset: Dataset, songs: Sequence[Song], settings: Student, session: Session
+) -> pretraining.Student:
+    """An encoder that has learnt from the teachers on the audio of `songs`."""
+    views = prepare_lessons(
+        dataset, songs, teachers=settings.teachers, views=settings.views, seed=session.seed
+    )
+    network = train_student([lesson for view in views for lesson in view], settings, session)
+    heard = [files.song_id(song.clip) for song in songs if song.path not in dataset.failed]
+    return pretraining.Student(*finish_encoder(network, views[0], settings), heard)
 
 
 def train_student(
@@ -95,7 +109,7 @@ def finish_encoder(
 
 def _teacher_components(lessons: Sequence[records.Location], settings: Student) -> FloatArray:
     """(lessons, segments, components), in which each teacher counts the same."""
-    widths = {name: TEACHERS[name].width for name in settings.teachers}
+    widths: dict[str, int] = {name: TEACHERS[name].width for name in settings.teachers}
 
     def answers(some: Sequence[records.Location]) -> tf.data.Dataset:
         joined = records.read(some, widths).map(
@@ -105,7 +119,8 @@ def _teacher_components(lessons: Sequence[records.Location], settings: Student) 
 
     some = np.concatenate(list(answers(lessons[:: math.ceil(len(lessons) / _LESSONS_FOR_FITTING)])))
     some = some.reshape(-1, some.shape[-1])
-    scale = (some.std(axis=0) + 1e-3) * np.sqrt(np.repeat(*[list(widths.values())] * 2), dtype="f4")
+    sizes = list(widths.values())
+    scale = (some.std(axis=0) + 1e-3) * np.sqrt(np.repeat(sizes, sizes), dtype="f4")
     pca = PCA(min(settings.components, len(some)), svd_solver="randomized", random_state=0).fit(
         some / scale
     )

@@ -3,12 +3,11 @@
 import functools
 import statistics
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Self
 
-import loky
 import numpy as np
 
 from mer_tf import audio, files, parallel, records, windows
@@ -109,84 +108,97 @@ def window_length(songs: Sequence[Song], data: Data) -> int:
     return max(SAMPLE_RATE, statistics.median_high(lengths or [0]))
 
 
-def extract_all(
-    dataset: Dataset,
-    songs: Sequence[Song],
-    inputs: Sequence[tuple[FrontEnd, int]],
-    *,
-    window: int,
-    most: int,
-) -> list[Examples]:
-    """The same windows of the same songs for each (front end, minimum length) of `inputs`."""
-    found = {
-        key: extract(dataset, songs, key[0], window=window, minimum=key[1], most=most)
-        for key in dict.fromkeys(inputs)
-    }
-    readable = [song for song in songs if song.path not in dataset.failed]
-    return [found[key].only(readable) for key in inputs]
-
-
-def extract(
-    dataset: Dataset,
-    songs: Sequence[Song],
-    front_end: FrontEnd,
-    *,
-    window: int,
-    minimum: int,
-    most: int,
-) -> Examples:
-    """Cache up to `most` windows of each song. Unreadable songs are reported and left out."""
-    name = type(front_end).__name__.lower()
-    cache = records.Cache(name, [front_end.revision, window, minimum, most])
+def content_keys(dataset: Dataset, songs: Sequence[Song]) -> list[tuple[str, Song]]:
+    """The songs whose files open, each with its key in the cache."""
     keyed = []
     for song in songs:
         try:
             keyed.append((files.content_key(song.clip), song))
         except AudioError as error:
             dataset.leave_out(song, error)
-    missing = {
-        key: song
-        for key, song in keyed
-        if key not in cache.locations and song.path not in dataset.failed
-    }
-    if missing:
-        say(f"{dataset.folder}: extracting {name} from {len(missing)} of {len(songs)} songs")
-        cut = functools.partial(windows.spread, length=window, most=most)
-        decoded = parallel.map_files(cut, [song.clip for song in missing.values()])
-        results = zip(missing, progress(decoded, "Extracting", len(missing)), strict=True)
-
-        def readable() -> Iterator[tuple[str, list[windows.Window]]]:
-            for key, result in results:
-                if isinstance(result, AudioError):
-                    dataset.leave_out(missing[key], result)
-                else:
-                    yield key, result
-
-        cache.fill(_features(readable(), front_end, minimum))
-    else:
-        say(f"{dataset.folder}: the cache has {name} for {len(keyed)} songs; nothing to extract")
-    for key, song in keyed:
-        if key not in cache.locations:
-            dataset.leave_out(song, f"{song.path}: is a copy of a file that cannot be read")
-    found = [(song, cache.locations[key]) for key, song in keyed if key in cache.locations]
-    return Examples([song for song, _ in found], [where for _, where in found], front_end.bins)
+    return keyed
 
 
-def _features(
-    songs: Iterable[tuple[str, list[windows.Window]]], front_end: FrontEnd, minimum: int
-) -> Iterator[tuple[str, list[records.Record]]]:
-    """Run the front end on several songs at once: TensorFlow lets go of the interpreter lock."""
-    repeat = RepeatUpTo(minimum)
-    traced = tf.function(lambda x: front_end(repeat(x[None]))[0], autograph=False)
-    compute = traced.get_concrete_function(tf.TensorSpec([None]))
+def extract_all(
+    dataset: Dataset, songs: Sequence[Song], extractors: Sequence["Extractor"]
+) -> list[Examples]:
+    """The same windows of the same songs from each extractor."""
+    found = {extractor: extractor(dataset, songs) for extractor in dict.fromkeys(extractors)}
+    readable = [song for song in songs if song.path not in dataset.failed]
+    return [found[extractor].only(readable) for extractor in extractors]
 
-    def of_song(key: str, cuts: list[windows.Window]) -> tuple[str, list[records.Record]]:
-        return key, [{"features": compute(tf.constant(cut.samples)).numpy()} for cut in cuts]
 
-    waiting: deque[Future[tuple[str, list[records.Record]]]] = deque()
-    with ThreadPoolExecutor(threads := loky.cpu_count()) as pool:
-        for song in songs:
-            waiting.append(pool.submit(of_song, *song))
-            if len(waiting) > threads:
-                yield waiting.popleft().result()
-        yield from (job.result() for job in waiting)
+@dataclass(frozen=True)
+class Extractor:
+    """Caches a feature for up to `most` windows of each song, repeated up to `minimum` samples."""
+
+    front_end: FrontEnd
+    window: int
+    minimum: int
+    most: int
+
+    def __call__(self, dataset: Dataset, songs: Sequence[Song]) -> Examples:
+        """The examples of the songs that can be read. The others are reported and left out."""
+        cache, keyed = self._cache, content_keys(dataset, songs)
+        missing = {
+            key: song
+            for key, song in keyed
+            if key not in cache.locations and song.path not in dataset.failed
+        }
+        work = f"extracting {self._name} from {len(missing)} of {len(songs)} songs"
+        say(
+            f"{dataset.folder}: {work if missing else f'the cache has {self._name}; nothing to extract'}"
+        )
+        cache.fill(self._features(self._decoded(dataset, missing)))
+        for key, song in keyed:
+            if key not in cache.locations:
+                dataset.leave_out(song, f"{song.path}: is a copy of a file that cannot be read")
+        found = [(song, cache.locations[key]) for key, song in keyed if key in cache.locations]
+        return Examples(
+            [song for song, _ in found], [where for _, where in found], self.front_end.bins
+        )
+
+    @property
+    def _name(self) -> str:
+        return type(self.front_end).__name__.lower()
+
+    @functools.cached_property
+    def _cache(self) -> records.Cache:
+        return records.Cache(
+            self._name, [self.front_end.revision, self.window, self.minimum, self.most]
+        )
+
+    @functools.cached_property
+    def _compute(self) -> Callable[[Tensor], Tensor]:
+        repeat = RepeatUpTo(self.minimum)
+        traced = tf.function(lambda x: self.front_end(repeat(x[None]))[0], autograph=False)
+        return traced.get_concrete_function(tf.TensorSpec([None]))
+
+    def _decoded(
+        self, dataset: Dataset, songs: dict[str, Song]
+    ) -> Iterator[tuple[str, list[windows.Window]]]:
+        cut = functools.partial(windows.spread, length=self.window, most=self.most)
+        decoded = parallel.map_files(cut, [song.clip for song in songs.values()])
+        for key, result in zip(songs, progress(decoded, "Extracting", len(songs)), strict=True):
+            if isinstance(result, AudioError):
+                dataset.leave_out(songs[key], result)
+            else:
+                yield key, result
+
+    def _features(
+        self, songs: Iterable[tuple[str, list[windows.Window]]]
+    ) -> Iterator[tuple[str, list[records.Record]]]:
+        """Run the front end on several songs at once: TensorFlow lets go of the interpreter lock."""
+
+        def of_song(
+            compute: Tensor, key: str, cuts: list[windows.Window]
+        ) -> tuple[str, list[records.Record]]:
+            return key, [{"features": compute(tf.constant(cut.samples)).numpy()} for cut in cuts]
+
+        waiting: deque[Future[tuple[str, list[records.Record]]]] = deque()
+        with ThreadPoolExecutor(threads := parallel.workers()) as pool:
+            for song in songs:
+                waiting.append(pool.submit(of_song, self._compute, *song))
+                if len(waiting) > threads:
+                    yield waiting.popleft().result()
+            yield from (job.result() for job in waiting)

@@ -1,17 +1,17 @@
 """Kernel ridge regression on a fixed representation, solved exactly and stored as Keras layers."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from scipy import linalg
 from sklearn.metrics.pairwise import rbf_kernel
 
-from mer_tf.backend import keras
+from mer_tf.backend import Tensor
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.models.layers import GaussianKernel, linear
+from mer_tf.training.regression import validation_logs
 
-MAX_CENTRES = 2048
 _PENALTIES = np.geomspace(100, 1e-3, 21)
 
 
@@ -24,17 +24,19 @@ class Ridge(NamedTuple):
 
 
 class KernelPath:
-    """Fits for a falling series of penalties. Past 2,048 rows, a sample of them are the centres.
+    """Fits for a falling series of penalties. At most `centres` of the rows carry a kernel.
 
     Args:
         width: the Gaussian's variance, in units of the rows' total variance.
         groups: rows with the same number, such as one song's windows, are held out together.
     """
 
-    def __init__(self, x: FloatArray, y: FloatArray, groups: IntArray, *, width: float) -> None:
-        self.shape, flat = x.shape[1:], x.reshape(len(x), -1).astype(float)
+    def __init__(
+        self, x: FloatArray, y: FloatArray, groups: IntArray, *, width: float, centres: int
+    ) -> None:
+        flat = x.reshape(len(x), -1).astype(float)
         self.gamma = float(1 / (2 * width * flat.var(axis=0).sum() + 1e-12))
-        self.centres = flat[np.linspace(0, len(x) - 1, min(len(x), MAX_CENTRES)).astype(int)]
+        self.centres = flat[np.linspace(0, len(x) - 1, min(len(x), centres)).astype(int)]
         self.mean = y.mean(axis=0)
         values, vectors = linalg.eigh(rbf_kernel(self.centres, gamma=self.gamma))
         # Smaller directions would need coefficients that float32 cannot add up.
@@ -61,10 +63,19 @@ class KernelPath:
         projected = vectors.T @ (self._x[rows].T @ self._y[rows])
         return np.asarray(vectors @ (projected / (values + _PENALTIES[:, None])[..., None]))
 
-    def regressor(self, ridge: Ridge) -> keras.Model:
-        representation = keras.Input(self.shape, name="representation")
+    def apply(self, ridge: Ridge, representation: Tensor) -> Tensor:
+        """The fit as Keras layers, on the last axis of `representation`."""
         kernel = GaussianKernel(len(self.centres), self.gamma)
-        similarity = kernel(keras.layers.Flatten()(representation))
+        similarity = kernel(representation)
         kernel.set_weights([self.centres.T])
-        emotion = linear(similarity, ridge.coefficients, self.mean)
-        return keras.Model(representation, emotion, name="regressor")
+        return linear(similarity, ridge.coefficients, self.mean)
+
+    def best(self, log: Callable[[dict[str, float]], None], axes: Sequence[str]) -> Ridge:
+        """The counterpart of early stopping: the penalty that does best on the held-out rows."""
+        ratings, fits = self._y + self.mean, []
+        for step, ridge in enumerate(self, 1):
+            logs = validation_logs(axes, ratings, ridge.held_out)
+            loss = float(np.mean((ridge.fitted - ratings) ** 2))
+            log({"step": step, "loss": loss, "penalty": ridge.penalty} | logs)
+            fits.append((logs["validation_loss"], ridge))
+        return min(fits, key=lambda fit: fit[0])[1]

@@ -6,15 +6,16 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mer_tf import files, parallel
-from mer_tf.audio import Clip
 from mer_tf.backend import Tensor, keras, tf
-from mer_tf.console import progress, say
+from mer_tf.console import progress
+from mer_tf.datasets import Dataset, Song
 from mer_tf.errors import AudioError
 from mer_tf.export import tflite
 from mer_tf.features.mel import MusicnnMel, WhisperMel
 from mer_tf.features.spectra import Spectra
 from mer_tf.models import musicnn, whisper
 from mer_tf.records import Cache, Location, Record
+from mer_tf.training.examples import content_keys
 from mer_tf.training.views import LESSON_SAMPLES, SEGMENTS, View, make_lesson
 
 
@@ -43,12 +44,14 @@ TEACHERS = {"musicnn": Teacher(_musicnn_teacher, 1706), "whisper": Teacher(_whis
 
 
 def prepare_lessons(
-    clips: Sequence[Clip], *, teachers: Sequence[str], views: int, seed: int
+    dataset: Dataset, songs: Sequence[Song], *, teachers: Sequence[str], views: int, seed: int
 ) -> list[list[Location]]:
     """The lessons of each view, by view. Only those that the cache lacks are made."""
-    cache = Cache("lessons", [Spectra.revision, sorted(teachers), seed])
-    songs = [files.content_key(clip) for clip in clips]
-    keys = [[f"{song}/{number}" for song in songs] for number in range(views)]
+    keyed = content_keys(dataset, songs)
+    contents, clips = [key for key, _ in keyed], [song.clip for _, song in keyed]
+    # Mixtures draw on the other songs, so lessons made from another set of songs cannot serve.
+    cache = Cache("lessons", [Spectra.revision, sorted(teachers), seed, contents])
+    keys = [[f"{song}/{number}" for song in contents] for number in range(views)]
     missing = [
         (key, index, number)
         for number in range(views)
@@ -67,15 +70,17 @@ def prepare_lessons(
                 jobs.append(
                     View(clips[index], clips[draw % len(clips)], number, draw, front_end, paths)
                 )
-            cache.fill(_made([key for key, _, _ in missing], jobs))
+            cache.fill(_made(dataset, [key for key, _, _ in missing], jobs))
     return [[cache.locations[key][0] for key in view if key in cache.locations] for view in keys]
 
 
-def _made(keys: list[str], jobs: list[View]) -> Iterator[tuple[str, list[Record]]]:
+def _made(
+    dataset: Dataset, keys: list[str], jobs: list[View]
+) -> Iterator[tuple[str, list[Record]]]:
     lessons = progress(parallel.map_files(make_lesson, jobs), "Teachers are labelling", len(jobs))
-    for key, lesson in zip(keys, lessons, strict=True):
+    for key, job, lesson in zip(keys, jobs, lessons, strict=True):
         if isinstance(lesson, AudioError):
-            say(f"Left out: {lesson}")
+            dataset.leave_out(Song(job.clip), lesson)
         else:
             yield key, [lesson]
 
@@ -84,5 +89,5 @@ def _converted(layer: keras.Layer, path: Path) -> Path:
     def run(audio: Tensor) -> dict[str, Tensor]:
         return {"output": layer(audio)}
 
-    path.write_bytes(tflite.convert(run, tf.TensorSpec([1, LESSON_SAMPLES], name="audio"), layer))
+    path.write_bytes(tflite.convert(run, [tf.TensorSpec([1, LESSON_SAMPLES], name="audio")], layer))
     return path

@@ -5,7 +5,7 @@ import json
 import math
 import zipfile
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -29,6 +29,15 @@ class State:
     """The weights to end with."""
     finished: bool = False
 
+    def keep_best(self, model: keras.Model, patience: int) -> None:
+        """Early stopping on the logs' `validation_loss`."""
+        rounds_since = (
+            len(self.history) - 1 - np.argmin([x["validation_loss"] for x in self.history])
+        )
+        if rounds_since == 0:
+            self.best = model.get_weights()
+        self.finished = bool(rounds_since >= patience)
+
 
 @dataclass(frozen=True)
 class Session:
@@ -38,14 +47,16 @@ class Session:
     seed: int
     monitor: Monitor = field(default_factory=Monitor)
     checkpoints: Path | None = None
+    strategy: tf.distribute.Strategy = field(default_factory=tf.distribute.get_strategy)
 
     def stage(self, name: str) -> "Session":
         """A part of this stage, with random numbers of its own from here on."""
-        stage = Session(
-            f"{self.name}/{name}".lstrip("/"), self.seed, self.monitor, self.checkpoints
-        )
+        stage = replace(self, name=f"{self.name}/{name}".lstrip("/"))
         keras.utils.set_random_seed(stage.seed_for("start"))
         return stage
+
+    def log(self, logs: Logs) -> None:
+        self.monitor.scalars(self.name, logs)
 
     def seed_for(self, what: object) -> int:
         return int(files.fingerprint([self.seed, self.name, what]), 16) % 2**31
@@ -71,7 +82,7 @@ class Session:
         if state.history and not state.finished:
             say(f"Resuming {self.name} from its checkpoint, after round {len(state.history)}")
         for logs in state.history:
-            self.monitor.scalars(self.name, logs)
+            self.log(logs)
 
         def numbers() -> Iterator[int]:
             while not state.finished and len(state.history) < rounds:
@@ -88,10 +99,16 @@ class Session:
                 )
             state.history.append({"step": (number + 1) * steps_per_round} | logs)
             review(state)
-            self.monitor.scalars(self.name, state.history[-1])
+            self.log(state.history[-1])
             if path:
                 _save(path, variables, state)
         return state
+
+
+def mirrored() -> tf.distribute.Strategy:
+    """Training on all GPUs at once, or on all logical CPU devices if there is none."""
+    devices = tf.config.list_logical_devices("GPU") or tf.config.list_logical_devices("CPU")
+    return tf.distribute.MirroredStrategy([device.name for device in devices])
 
 
 def _all_variables(model: keras.Model) -> list[keras.Variable]:

@@ -2,12 +2,14 @@
 
 import dataclasses
 import functools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mer_tf import files, parallel
+from mer_tf.audio import Clip
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
@@ -15,14 +17,13 @@ from mer_tf.descriptors.properties import PROPERTIES, measure_clip
 from mer_tf.errors import AudioError, DatasetError
 from mer_tf.export.trained import Trained
 from mer_tf.features import FEATURES
-from mer_tf.features.base import FrontEnd
 from mer_tf.folder import Card
 from mer_tf.memory import MAX_ROWS, SourceMemory
 from mer_tf.models import encoders, thesis
 from mer_tf.models.network import Branch, Network, copy_of
 from mer_tf.settings import PRETRAINED, Pretraining, Settings
 from mer_tf.training import regression
-from mer_tf.training.examples import Examples, extract_all, window_length
+from mer_tf.training.examples import Examples, Extractor, extract_all, window_length
 from mer_tf.training.kernel import KernelPath
 from mer_tf.training.loop import Session
 
@@ -46,19 +47,37 @@ class Student:
 
 class Prepared(NamedTuple):
     window: int
-    inputs: list[tuple[FrontEnd, int]]
-    """Each branch's front end, and the least audio that it takes."""
+    extractors: list[Extractor]
     examples: list[Examples]
 
 
 def prepare(dataset: Dataset, songs: Sequence[Song], settings: Settings) -> Prepared:
-    """Cache the features that the settings' model trains on."""
+    """Cache the features that each branch of the settings' model trains on."""
+    window = window_length(dataset.songs, settings.data)
+    extractors = extractors_for(settings, window)
+    return Prepared(window, extractors, extract_all(dataset, songs, extractors))
+
+
+def extractors_for(settings: Settings, window: int) -> list[Extractor]:
     plan = settings.model.branches()
     front_ends = {feature: FEATURES[feature]() for _, feature, _ in plan}
-    inputs = [(front_ends[f], encoders.minimum_samples(name, front_ends[f])) for name, f, _ in plan]
-    window = window_length(dataset.songs, settings.data)
     most = settings.data.windows_per_song
-    return Prepared(window, inputs, extract_all(dataset, songs, inputs, window=window, most=most))
+    return [
+        Extractor(front_ends[f], window, encoders.minimum_samples(name, front_ends[f]), most)
+        for name, f, _ in plan
+    ]
+
+
+def cache_files(settings: str, window: int, paths: Sequence[Path]) -> Iterator[AudioError | None]:
+    """One batch of `mer-tf features` on a cluster. `settings` are in JSON."""
+    batch = Dataset(paths[0].parent, "generic", [Song(Clip(path)) for path in paths])
+    extract_all(batch, batch.songs, _kept_extractors(settings, window))
+    return (AudioError(batch.failed[path]) if path in batch.failed else None for path in paths)
+
+
+@functools.cache
+def _kept_extractors(settings: str, window: int) -> list[Extractor]:
+    return extractors_for(Settings.model_validate_json(settings), window)
 
 
 def pretrain(
@@ -72,7 +91,7 @@ def pretrain(
     plan = settings.model.branches()
     if student is None and any(name == "bundled" for name, _, _ in plan):
         student = Student.bundled()
-    window, inputs, examples = prepare(dataset, songs, settings)
+    window, extractors, examples = prepare(dataset, songs, settings)
     if len(examples[0].songs) < MIN_SONGS:
         raise DatasetError(
             f"{dataset.folder}: {len(examples[0].songs)} rated songs are left to train on; give at "
@@ -80,17 +99,17 @@ def pretrain(
         )
 
     branches, representations = [], []
-    for (name, feature, axes), (front_end, minimum), cached in zip(
-        plan, inputs, examples, strict=True
-    ):
+    for (name, feature, axes), extractor, cached in zip(plan, extractors, examples, strict=True):
         stage = session.stage("_".join(["pretraining", *([name, *axes] if len(plan) > 1 else [])]))
         if student and name == "bundled":
             encoder = copy_of(student.encoder)
         else:
-            encoder = encoders.build_encoder(name, front_end)
+            encoder = encoders.build_encoder(name, extractor.front_end)
         dropout = settings.pretraining.dropout
         regressor = thesis.build_regressor(encoder.output.shape[1:], len(axes), dropout=dropout)
-        branch = Branch(name, feature, axes, minimum, front_end, encoder, regressor)
+        branch = Branch(
+            name, feature, axes, extractor.minimum, extractor.front_end, encoder, regressor
+        )
         branch, representation = _train(branch, cached, settings, stage)
         branches.append(branch)
         representations.append(representation.reshape(len(representation), -1))
@@ -161,25 +180,31 @@ def _kernel_regressor(
     settings: Pretraining,
     session: Session,
 ) -> keras.Model:
-    """The counterpart of early stopping: the penalty falls, and the best on held-out artists stays."""
     ratings = examples.ratings[:, branch.columns]
-    path = KernelPath(representation, ratings, examples.artists, width=settings.kernel_width)
-    fits = []
-    for step, ridge in enumerate(path, 1):
-        logs = regression.validation_logs(branch, ratings, ridge.held_out)
-        loss = float(np.mean((ridge.fitted - ratings) ** 2))
-        session.monitor.scalars(
-            session.name, {"step": step, "loss": loss, "penalty": ridge.penalty} | logs
-        )
-        fits.append((logs["validation_loss"], ridge))
-    return path.regressor(min(fits, key=lambda fit: fit[0])[1])
+    path = KernelPath(
+        representation,
+        ratings,
+        examples.artists,
+        width=settings.kernel_width,
+        centres=settings.kernel_centres,
+    )
+    inputs = keras.Input(branch.shape, name="representation")
+    return keras.Model(
+        inputs, path.apply(path.best(session.log, branch.axes), keras.layers.Flatten()(inputs))
+    )
 
 
 def _remember(embedding: FloatArray, examples: Examples, window: int) -> SourceMemory:
     properties = measure_properties(examples, window)
     rows = np.flatnonzero(~np.isnan(properties[:, 0]))
     rows = np.union1d(rows, _spaced(len(embedding), MAX_ROWS - len(rows)))
-    parts = (embedding, examples.ratings, examples.owners, properties, examples.artists)
+    parts: tuple[np.ndarray, ...] = (
+        embedding,
+        examples.ratings,
+        examples.owners,
+        properties,
+        examples.artists,
+    )
     return SourceMemory.remember(*(part[rows] for part in parts))
 
 

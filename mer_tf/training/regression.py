@@ -1,6 +1,7 @@
 """Pre-training an encoder and a regressor by gradient descent, with early stopping."""
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from mer_tf.conventions import FloatArray
 from mer_tf.datasets import hold_out
 from mer_tf.evaluation import metrics
 from mer_tf.models.encoders import set_moments
-from mer_tf.models.network import Branch
+from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Pretraining
 from mer_tf.training import augmentation
 from mer_tf.training.examples import Examples
@@ -37,9 +38,11 @@ def fit_by_gradient(
     rate = settings.learning_rate
     if settings.cosine_decay:
         rate = keras.optimizers.schedules.CosineDecay(rate, steps * settings.epochs)
-    optimizer = keras.optimizers.Adam(rate, weight_decay=settings.weight_decay or None)
-    model.compile(optimizer, loss="mse", jit_compile=False, steps_per_execution=steps)
-    optimizer.build(model.trainable_variables)
+    with session.strategy.scope():
+        mirrored = copy_of(model)
+        optimizer = keras.optimizers.Adam(rate, weight_decay=settings.weight_decay or None)
+        mirrored.compile(optimizer, loss="mse", jit_compile=False, steps_per_execution=steps)
+        optimizer.build(mirrored.trainable_variables)
     ratings = training.ratings[:, branch.columns]
     reference = stopping.song_means(stopping.ratings)[:, branch.columns]
 
@@ -56,20 +59,18 @@ def fit_by_gradient(
         return batches.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(2)
 
     def review(state: State) -> None:
+        model.set_weights(mirrored.get_weights())
         estimate = stopping.song_means(stopping.apply(model))
-        state.history[-1] |= validation_logs(branch, reference, estimate)
-        best = int(np.argmin([logs["validation_loss"] for logs in state.history]))
-        if best == len(state.history) - 1:
-            state.best = model.get_weights()
-        state.finished = len(state.history) - 1 - best >= settings.patience
+        state.history[-1] |= validation_logs(branch.axes, reference, estimate)
+        state.keep_best(model, settings.patience)
 
-    model.set_weights(session.fit(model, epoch, review, rounds=settings.epochs).best)
+    model.set_weights(session.fit(mirrored, epoch, review, rounds=settings.epochs).best)
 
 
 def validation_logs(
-    branch: Branch, reference: FloatArray, estimate: FloatArray
+    axes: Sequence[str], reference: FloatArray, estimate: FloatArray
 ) -> dict[str, float]:
-    scores = zip(branch.axes, metrics.r2(reference.T, estimate.T), strict=True)
+    scores = zip(axes, metrics.r2(reference.T, estimate.T), strict=True)
     logs = {f"validation_r2_{axis}": float(value) for axis, value in scores if np.isfinite(value)}
     return logs | {"validation_loss": float(np.mean((reference - estimate) ** 2))}
 

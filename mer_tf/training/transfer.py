@@ -16,8 +16,8 @@ from mer_tf.export.trained import Trained
 from mer_tf.models.network import Network
 from mer_tf.settings import Settings
 from mer_tf.training import few_shot
-from mer_tf.training.adaptation import adapt_branch, represent
-from mer_tf.training.examples import Examples, extract_all
+from mer_tf.training.adaptation import Watcher, adapt_branch, represent
+from mer_tf.training.examples import Examples, Extractor, extract_all
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import measure_properties
 
@@ -37,7 +37,12 @@ class Transfer:
 
 
 def transfer(
-    base: Trained, target: Dataset, ratings: Dataset | None, settings: Settings, session: Session
+    base: Trained,
+    target: Dataset,
+    ratings: Dataset | None,
+    settings: Settings,
+    session: Session,
+    watcher: Watcher | None = None,
 ) -> Transfer:
     """Adapt `base` to `target`'s audio, and to `ratings`. The target's own ratings are not read."""
     songs = sample(target.songs, settings.data.target_songs, settings.seed)
@@ -54,15 +59,12 @@ def transfer(
         )
 
     branches, choices, before, after = [], [], [], []
-    for branch, span, own in zip(
-        base.network.branches, base.network.spans(), examples, strict=True
-    ):
+    for (branch, source), own in zip(base.sources(), examples, strict=True):
         label = [branch.name, *branch.axes] if len(examples) > 1 else []
-        source = base.memory.embedding[:, span].reshape(-1, *branch.shape)
         unadapted = represent(branch, own)
         stage = session.stage("_".join(["adaptation", *label]))
         adapted, moved, choice = adapt_branch(
-            branch, source, unadapted, own, settings.adaptation, stage
+            branch, source, unadapted, own, settings.adaptation, stage, watcher
         )
         branches.append(adapted)
         choices.append(
@@ -73,7 +75,7 @@ def transfer(
         )
         before.append(unadapted.reshape(len(moved), -1))
         after.append(moved.reshape(len(moved), -1))
-    network = Network(tuple(branches), base.network.correction)
+    network = dataclasses.replace(base.network, branches=tuple(branches))
     embeddings = {"before": np.hstack(before), "after": np.hstack(after)}
     properties = measure_properties(examples[0], base.card.window_samples)
     memory = base.memory
@@ -112,8 +114,9 @@ def transfer(
 
 def cached(model: Trained, dataset: Dataset, songs: Sequence[Song], most: int) -> list[Examples]:
     """The features that each branch of `model` takes, for up to `most` windows of each song."""
-    inputs = [(branch.front_end, branch.minimum) for branch in model.network.branches]
-    return extract_all(dataset, songs, inputs, window=model.card.window_samples, most=most)
+    window = model.card.window_samples
+    extractors = [Extractor(b.front_end, window, b.minimum, most) for b in model.network.branches]
+    return extract_all(dataset, songs, extractors)
 
 
 def _learn_ratings(

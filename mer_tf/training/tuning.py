@@ -60,17 +60,8 @@ def tune(
     if target is not None and base is not None:
         songs = sample(target.songs, settings.data.target_songs, settings.seed)
         examples = cached(base, target, songs, settings.data.windows_per_song)
-        tasks = [
-            (
-                branch,
-                base.memory.embedding[:, span].reshape(-1, *branch.shape),
-                represent(branch, own),
-                own,
-            )
-            for branch, span, own in zip(
-                base.network.branches, base.network.spans(), examples, strict=True
-            )
-        ]
+        pairs = zip(base.sources(), examples, strict=True)
+        tasks = [(branch, known, represent(branch, own), own) for (branch, known), own in pairs]
 
         def distance(trial: Settings, session: Session) -> float:
             choices = [

@@ -1,0 +1,79 @@
+"""Recording shifts: the same music through another channel."""
+
+import io
+from pathlib import Path
+
+import numpy as np
+from scipy import signal
+
+from mer_tf import audio, augment
+from mer_tf.conventions import SAMPLE_RATE, FloatArray
+
+Random = np.random.Generator
+
+
+def _band(x: FloatArray, low: float, high: float, order: int) -> FloatArray:
+    sections = signal.butter(order, [low, high], "bandpass", fs=SAMPLE_RATE, output="sos")
+    return signal.sosfilt(sections, x).astype(np.float32)
+
+
+def telephone(x: FloatArray, rng: Random) -> FloatArray:
+    return _band(x, 300, 3400, 6)
+
+
+def room(x: FloatArray, rng: Random) -> FloatArray:
+    """A reverberation time of 1.2 s, 3 dB stronger than the direct sound, and noise 15 dB down."""
+    time = np.arange(int(1.2 * SAMPLE_RATE)) / SAMPLE_RATE
+    response = rng.standard_normal(len(time)) * 10 ** (-3 * time / 1.2)
+    response *= np.sqrt(2) / np.linalg.norm(response)
+    response[0] = 1
+    return augment.with_noise(signal.fftconvolve(x, response)[: len(x)].astype(np.float32), 15, rng)
+
+
+def old_record(x: FloatArray, rng: Random) -> FloatArray:
+    """150 to 4,500 Hz, wow at 78 turns a minute, hiss and crackle."""
+    time = np.arange(len(x))
+    wobbling = np.interp(time + 12 * np.sin(2 * np.pi * 1.3 * time / SAMPLE_RATE), time, x)
+    x = augment.at_level(_band(wobbling, 150, 4500, 3), -20)
+    crackle = rng.standard_normal(len(x)) * (rng.random(len(x)) < 30 / SAMPLE_RATE) * 0.3
+    return x + _band(rng.normal(0, 0.01, len(x)) + crackle, 300, 8000, 2)
+
+
+def muffled(x: FloatArray, rng: Random) -> FloatArray:
+    return _band(x, 30, 1200, 2)
+
+
+def small_speaker(x: FloatArray, rng: Random) -> FloatArray:
+    return np.tanh(augment.at_level(_band(x, 700, 9000, 2), -6))
+
+
+def overdriven(x: FloatArray, rng: Random) -> FloatArray:
+    return np.clip(augment.at_level(x, 3), -1, 1)
+
+
+def hum_and_hiss(x: FloatArray, rng: Random) -> FloatArray:
+    hum = signal.sawtooth(2 * np.pi * 50 * np.arange(len(x)) / SAMPLE_RATE)
+    return augment.at_level(x, -20) + augment.at_level(hum, -32) + rng.normal(0, 0.025, len(x))
+
+
+def low_bit_rate(x: FloatArray, rng: Random) -> FloatArray:
+    data = augment.encode(x, SAMPLE_RATE, "mp3", "libmp3lame", 8000)
+    return np.concatenate(list(audio.decode(io.BytesIO(data))))
+
+
+def echo(x: FloatArray, rng: Random) -> FloatArray:
+    return sum(0.8**n * np.roll(x, int(n * 0.137 * SAMPLE_RATE)) for n in range(6))
+
+
+SUITE = {"Telephone band": telephone, "Room with noise": room, "Old record": old_record}
+DEVELOPMENT = {
+    f.__name__: f for f in (muffled, small_speaker, overdriven, hum_and_hiss, low_bit_rate, echo)
+}
+
+
+def write_shifted(job: tuple[str, Path, Path, int]) -> None:
+    name, source, target, seed = job
+    shifted = (SUITE | DEVELOPMENT)[name](audio.load(source), np.random.default_rng(seed))
+    target.write_bytes(
+        augment.encode(augment.at_level(shifted, -26), SAMPLE_RATE, "wav", "pcm_s16le")
+    )

@@ -1,0 +1,90 @@
+"""Pieces: songs with a timeline, alone or joined end to end into medleys whose ratings change."""
+
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from mer_tf import audio
+from mer_tf.conventions import STEP, FloatArray
+from mer_tf.datasets.songs import Dataset, Song
+from mer_tf.errors import DatasetError
+
+_EXCERPTS_IN_A_MEDLEY = 6
+_LONGEST_EXCERPT_STEPS = 30
+
+
+@dataclass(frozen=True)
+class Piece:
+    songs: tuple[Song, ...]
+    spans: tuple[tuple[int, int], ...] = ()
+    """For a medley, the steps that it takes from each song."""
+
+    @property
+    def clips(self) -> tuple[audio.Clip, ...]:
+        excerpts = zip(self.songs, self.spans, strict=False)
+        return tuple(
+            audio.Clip(song.path, first / 2, end / 2) for song, (first, end) in excerpts
+        ) or (self.songs[0].clip,)
+
+    def ratings(self, steps: int) -> FloatArray:
+        """(steps, 2), NaN where nobody rated."""
+        parts = zip(self.songs, self.spans or [(0, steps)], strict=True)
+        return np.concatenate([on_grid(song, end)[first:] for song, (first, end) in parts])[:steps]
+
+
+def load(clips: Sequence[audio.Clip]) -> FloatArray:
+    """A piece's audio. Each excerpt of a medley is exactly as long as its ratings."""
+    parts = [audio.load(clip) for clip in clips]
+    sizes = [
+        len(x) if c.end is None else round(2 * (c.end - c.start)) * STEP
+        for c, x in zip(clips, parts, strict=True)
+    ]
+    return np.concatenate(
+        [np.pad(x, (0, size - len(x))) for x, size in zip(parts, sizes, strict=True)]
+    )
+
+
+def on_grid(song: Song, steps: int) -> FloatArray:
+    """A song's ratings at 0.5 s, 1.0 s and so on: the mean of those nearest to each, or NaN."""
+    places = np.round(2 * np.array(list(song.timeline), float)).astype(int) - 1
+    inside = (places >= 0) & (places < steps)
+    counts = np.bincount(places[inside], minlength=steps).astype(float)
+    values = np.array(list(song.timeline.values())).reshape(-1, 2)[inside]
+    sums = np.stack([np.bincount(places[inside], column, steps) for column in values.T], axis=1)
+    return np.asarray(sums / np.where(counts, counts, np.nan)[:, None], np.float32)
+
+
+def with_timelines(dataset: Dataset, skip_seconds: float = 0) -> list[Song]:
+    """The songs that have a timeline, which loses its first `skip_seconds`."""
+    for song in dataset.songs:
+        song.timeline = {
+            time: value for time, value in song.timeline.items() if time >= skip_seconds
+        }
+    songs = [song for song in dataset.songs if song.timeline]
+    if not songs:
+        raise DatasetError(
+            f"{dataset.folder}: has no ratings over time; add timeline.csv with file, time, valence and arousal"
+        )
+    if missing := len(dataset.songs) - len(songs):
+        dataset.report(
+            f"{dataset.folder}: {missing} of {len(dataset.songs)} songs have no timeline and are left out"
+        )
+    return songs
+
+
+def medleys(songs: Sequence[Song], seed: int) -> list[Piece]:
+    """Each song's first rated stretch, of up to 15 s, in one medley of about six."""
+    spans = {}
+    for song in songs:
+        first = max(0, round(2 * min(song.timeline)) - 1)
+        spans[song.path] = (
+            first,
+            min(round(2 * max(song.timeline)), first + _LONGEST_EXCERPT_STEPS),
+        )
+    usable = [song for song in songs if spans[song.path][1] - spans[song.path][0] >= 2]
+    random.Random(seed).shuffle(usable)
+    count = max(1, len(usable) // _EXCERPTS_IN_A_MEDLEY)
+    groups = [usable[start::count] for start in range(count)] if len(usable) > 1 else []
+    return [Piece(tuple(group), tuple(spans[song.path] for song in group)) for group in groups]

@@ -1,0 +1,32 @@
+"""Clip statistics for Hu and Yang's baseline (2017): dissonance, log-chroma and a cyclic tempogram."""
+
+import numpy as np
+
+from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.descriptors import spectral
+
+WIDTHS = {"timbre": 2, "pitch": 24}
+_TEMPO_CLASSES = 15
+
+
+def timbre_and_pitch(samples: FloatArray) -> dict[str, FloatArray]:
+    spectra = spectral.magnitudes(samples, spectral.TONAL_SIZE, 10)
+    chroma = spectral.chromagram(spectra)
+    log_chroma = np.log1p(100 * chroma / (chroma.max() + 1e-12))
+    return {
+        "timbre": _statistics(spectral.dissonance(spectra)[:, None]),
+        "pitch": _statistics(log_chroma),
+    }
+
+
+def rhythm(tempogram: FloatArray, tempi: IntArray) -> FloatArray:
+    """Fold (frames, tempi) into one octave, so that a tempo and its double are the same."""
+    classes = np.eye(_TEMPO_CLASSES)[
+        np.round(_TEMPO_CLASSES * np.log2(tempi / 60)).astype(int) % _TEMPO_CLASSES
+    ]
+    octaves = classes / tempi[:, None]
+    return _statistics(tempogram @ (octaves / octaves.sum(axis=0)))
+
+
+def _statistics(frames: FloatArray) -> FloatArray:
+    return np.concatenate([frames.mean(axis=0), frames.std(axis=0)])[None]

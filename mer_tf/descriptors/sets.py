@@ -1,0 +1,115 @@
+"""The feature sets of Xu et al. (2015). Row k describes the second around (k + 1) / 2 s."""
+
+import functools
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import ndimage, special
+
+from mer_tf.conventions import SAMPLE_RATE, SILENCE_RMS, STEP, FloatArray
+from mer_tf.datasets.tables import read_table
+from mer_tf.descriptors import musical
+from mer_tf.errors import AudioError, require_extra
+
+GROUPS = {"A": 182, "B": 203, "C": 70, "D": 161}
+WIDTHS = {"organisers": 260, "deam": 260, "groups": sum(GROUPS.values()), "song": 6373}
+
+_ENTROPY_BINS = 10
+_CHUNK_STEPS = 600
+
+
+def describe(
+    samples: FloatArray, names: Sequence[str], path: Path | None = None
+) -> dict[str, FloatArray]:
+    """The named sets, each (steps, width); "song" has one row. "deam" is read from beside `path`."""
+    steps = max(1, len(samples) // STEP)
+    # openSMILE works on 16-bit samples, which would wrap round beyond full scale.
+    samples = np.clip(samples, -1, 32767 / 32768)
+    found = {}
+    if "deam" in names:
+        found["deam"] = _deam_features(path, steps)
+    if "song" in names:
+        found["song"] = _smile("Functionals").process_signal(samples, SAMPLE_RATE).to_numpy()
+    if {"organisers", "groups"} & set(names):
+        table = _smile("LowLevelDescriptors").process_signal(samples, SAMPLE_RATE)
+        low_level = table.to_numpy()
+        seconds = [each_second(x, steps) for x in (low_level, delta(low_level))]
+        found["organisers"] = np.hstack([f(x, axis=2) for x in seconds for f in (np.mean, np.std)])
+        if "groups" in names:
+            auditory = table.columns.str.startswith("audSpec_Rfilt")
+            spectral = table.columns.str.contains("pcm_fftMag|mfcc")
+            groups = [low_level[:, kept] for kept in (auditory, spectral, ~auditory & ~spectral)]
+            # In pieces of five minutes, or a long song's frames would fill the memory.
+            parts = np.array_split(samples, 1 + steps // _CHUNK_STEPS)
+            groups.append(
+                np.vstack([np.column_stack(list(musical.group_d(x).values())) for x in parts])
+            )
+            found["groups"] = np.hstack([functionals(group, steps) for group in groups])
+    return {
+        name: np.nan_to_num(found[name], posinf=0, neginf=0).astype(np.float32) for name in names
+    }
+
+
+def silent_steps(samples: FloatArray) -> np.ndarray:
+    steps = max(1, len(samples) // STEP)
+    return np.asarray(
+        np.square(samples[: steps * STEP]).reshape(steps, -1).mean(axis=1) < SILENCE_RMS**2
+    )
+
+
+def delta(frames: FloatArray) -> FloatArray:
+    """openSMILE's delta: the regression slope over five frames."""
+    return np.asarray(ndimage.correlate1d(frames, np.arange(-2, 3) / 10, axis=0, mode="nearest"))
+
+
+def each_second(frames: FloatArray, steps: int) -> FloatArray:
+    """(100 frames a second, n) to (steps, n, 100). The end is mirrored to fill the last second."""
+    padded = np.pad(frames, [(0, max(0, 50 * steps + 50 - len(frames))), (0, 0)], "symmetric")
+    return np.lib.stride_tricks.sliding_window_view(padded, 100, axis=0)[::50][:steps]
+
+
+def functionals(frames: FloatArray, steps: int) -> FloatArray:
+    """Mean, deviation, slope and entropy; the delta's deviation and slope; the acceleration's deviation."""
+    speed = delta(frames)
+    x, first, second = (each_second(y, steps) for y in (frames, speed, delta(speed)))
+    time = np.arange(100) - 49.5
+    low, span = x.min(axis=2, keepdims=True), np.ptp(x, axis=2, keepdims=True)
+    bins = np.minimum(
+        (x - low) / np.where(span, span, 1) * _ENTROPY_BINS, _ENTROPY_BINS - 1
+    ).astype(np.int8)
+    entropy = sum(special.entr((bins == index).mean(axis=2)) for index in range(_ENTROPY_BINS))
+    slopes = [y @ time / (time @ time) for y in (x, first)]
+    return np.hstack(
+        [x.mean(2), x.std(2), slopes[0], entropy, first.std(2), slopes[1], second.std(2)]
+    )
+
+
+@functools.cache
+def _smile(level: str) -> Any:
+    opensmile = require_extra("opensmile", "paper")
+    return opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel[level])
+
+
+def _deam_features(path: Path | None, steps: int) -> FloatArray:
+    """DEAM's `features/<id>.csv`, whose `frameTime` is the start of each second."""
+    tables = (
+        [parent / "features" / f"{path.stem}.csv" for parent in path.absolute().parents]
+        if path
+        else []
+    )
+    table = next((table for table in tables if table.is_file()), None)
+    if table is None:
+        raise AudioError(
+            f'{path or "samples"}: has no features/<id>.csv of DEAM\'s; train with features = "organisers"'
+        )
+    rows = read_table(table, ["frametime"])
+    names = sorted(rows[0].columns.keys() - {"frametime"}) if rows else []
+    if len(names) != WIDTHS["deam"]:
+        raise AudioError(
+            f"{table}: has {len(names)} features, not {WIDTHS['deam']}; use DEAM's own file"
+        )
+    times = [row.value("frametime") for row in rows]
+    nearest = np.searchsorted(times, np.arange(steps) / 2 - 0.25).clip(max=len(rows) - 1)
+    return np.array([[row.value(name) for name in names] for row in rows])[nearest]

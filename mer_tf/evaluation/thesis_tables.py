@@ -1,0 +1,161 @@
+"""Tables 6.1 to 6.10 and Figures 6.1 and 6.2 of Chen (2018), for the report and as CSV and LaTeX."""
+
+import itertools
+import warnings
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from mer_tf import files
+from mer_tf.conventions import AXES, FloatArray, IntArray
+from mer_tf.evaluation import metrics, plots
+from mer_tf.evaluation.report import Report, Table
+from mer_tf.results import csv_line
+
+Estimates = dict[str, FloatArray]
+"""(songs, 2) for each feature, or for a combination joined by "+"."""
+
+BASELINE, UNADAPTED = "Hu and Yang", "Without adaptation"
+BATCH_NORM, LAST = "Batch norm alone (control)", "Adapted, last checkpoint"
+RATING_FREE, ORACLE = "Adapted, rating-free pick", "Adapted, oracle pick"
+_ORDER = (BASELINE, UNADAPTED, BATCH_NORM, LAST, RATING_FREE, ORACLE)
+_NOTE = (
+    "The oracle is the thesis's pick: the checkpoint that scores best on the target's own ratings, "
+    "which a user does not have. Scores are pooled over all songs. The thesis averages over parts "
+    "instead, which inflates squared_r on small sets."
+)
+
+
+@dataclass(frozen=True)
+class Experiment:
+    reference: FloatArray
+    methods: dict[str, Estimates]
+    parts: Sequence[IntArray]
+    curves: dict[tuple[str, str], dict[int, float]] = field(default_factory=dict)
+    """squared_r at each checkpoint, by feature and axis."""
+
+    def combinations(self) -> list[tuple[str, ...]]:
+        names = list(self.methods[UNADAPTED])
+        return [c for size in range(len(names)) for c in itertools.combinations(names, size + 1)]
+
+    def score(
+        self, method: str, features: tuple[str, ...], axis: int, metric: str, *, pooled: bool = True
+    ) -> float | None:
+        """Networks are fused by their mean. The baseline has its own model for all its features."""
+        own = self.methods[method]
+        names = ("+".join(features),) if method == BASELINE else features
+        if not set(names) <= own.keys():
+            return None
+        pair = (
+            self.reference[:, axis],
+            np.mean([own[name][:, axis] for name in names], axis=0, dtype=float),
+        )
+        parts: Sequence[Any] = [slice(None)] if pooled else self.parts
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            return metrics.number(
+                np.nanmean([metrics.METRICS[metric](*(x[p] for x in pair)) for p in parts])
+            )
+
+
+def add_to_report(report: Report, within: Experiment, across: Experiment, folder: Path) -> None:
+    """Put the tables and figures in the report and its metrics, and the tables in `folder` too."""
+    for name, table in _tables(within, across):
+        report.tables.append(table)
+        report.results.setdefault("tables", {})[name] = table._asdict()
+        files.write_text(
+            folder / f"table-{name}.csv", "".join(map(csv_line, [table.header, *table.rows]))
+        )
+        files.write_text(folder / f"table-{name}.tex", latex(table))
+    for index, axis in enumerate(AXES):
+        report.figures[f"Figure 6.{index + 1}. The target's {axis} during adaptation"] = _figure(
+            across, index
+        )
+
+
+def latex(table: Table) -> str:
+    def line(cells: Sequence[Any]) -> str:
+        texts = [
+            f"{c:.2f}" if isinstance(c, float) else (c or "--").replace("_", r"\_") for c in cells
+        ]
+        return " & ".join(texts)
+
+    rows = [rf"{line(row)} \\" for row in table.rows]
+    head = [r"\begin{table}", r"\centering", rf"\caption{{{line([table.title])}}}"]
+    head += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\hline"]
+    return "\n".join(
+        [
+            *head,
+            rf"{line(table.header)} \\ \hline",
+            *rows,
+            r"\hline",
+            r"\end{tabular}",
+            r"\end{table}",
+            "",
+        ]
+    )
+
+
+def _tables(within: Experiment, across: Experiment) -> Iterator[tuple[str, Table]]:
+    every = across.combinations()
+    single, fused = ([c for c in every if (len(c) > 1) == several] for several in (False, True))
+    plans = [(within, axis, "squared_r", columns) for axis in (0, 1) for columns in (single, fused)]
+    for axis in (0, 1):
+        plans += [
+            (across, axis, "squared_r", single),
+            (across, axis, "squared_r", fused),
+            (across, axis, "rmse", every),
+        ]
+    names = [f"6.{number + 1}" for number in range(len(plans))] + ["S.1", "S.2"]
+    # The thesis has no tables of the sign, which squared_r hides.
+    plans += [(across, axis, "pearson_r", every) for axis in (0, 1)]
+    for name, (experiment, axis, metric, columns) in zip(names, plans, strict=True):
+        place, part = (
+            ("Within the source", "folds")
+            if experiment is within
+            else ("Source to target", "parts")
+        )
+        rows = [
+            [
+                method if pooled else f"{method}: mean of {len(experiment.parts)} {part}",
+                *(experiment.score(method, c, axis, metric, pooled=pooled) for c in columns),
+            ]
+            for pooled in ((True, False) if metric == "squared_r" else (True,))
+            for method in _ORDER
+            if method in experiment.methods
+        ]
+        title = f"Table {name}. {place}, {AXES[axis]}, {metric}"
+        if columns:
+            yield (
+                name,
+                Table(
+                    title,
+                    ["Method", *map("+".join, columns)],
+                    rows,
+                    _NOTE if experiment is across else "",
+                ),
+            )
+
+
+def _figure(across: Experiment, axis: int) -> Figure:
+    figure, (axes,) = plots.panels(1, size=(9, 3.8))
+    for (name, own), curve in across.curves.items():
+        if own == AXES[axis]:
+            (line,) = axes.plot(
+                list(curve), list(curve.values()), ".-", lw=1.2, label=f"{name}, adapted"
+            )
+            unadapted = across.score(UNADAPTED, (name,), axis, "squared_r") or 0
+            axes.axhline(
+                unadapted,
+                color=line.get_color(),
+                ls="--",
+                lw=1,
+                label=f"{name}, without adaptation",
+            )
+    axes.set(xlabel="iteration", ylabel="squared_r", ylim=(0, None))
+    if across.curves:
+        figure.legend(loc="outside right upper", frameon=False)
+    return figure

@@ -1,0 +1,88 @@
+"""Scoring timelines by MediaEval's rules: each song on its own, then the mean over songs."""
+
+import functools
+import warnings
+from collections.abc import Sequence
+
+import numpy as np
+
+from mer_tf import files, parallel
+from mer_tf.console import progress
+from mer_tf.conventions import AXES, FloatArray
+from mer_tf.datasets import Dataset, Song, pieces
+from mer_tf.errors import AudioError
+from mer_tf.evaluation import assessment, metrics
+from mer_tf.inference import Model
+
+METRICS = {name: metrics.METRICS[name] for name in ("rmse", "pearson_r", "ccc")}
+_CLEAR_CHANGE, _FOLLOWED = 0.2, 0.8
+
+
+def score_timelines(
+    references: Sequence[FloatArray], estimates: Sequence[FloatArray]
+) -> metrics.Scores:
+    """Each is (steps, 2). Steps that are NaN in either do not count, nor do songs with none left."""
+    by_song = []
+    for reference, estimate in zip(references, estimates, strict=True):
+        if (kept := ~np.isnan(reference + estimate).any(axis=1)).any():
+            pair = reference[kept].T.astype(float), estimate[kept].T.astype(float)
+            by_song.append([metric(*pair) for metric in METRICS.values()])
+    scores: metrics.Scores = {axis: {} for axis in AXES}
+    scores |= {"intervals": {axis: {} for axis in AXES}, "songs": len(by_song)}
+    mean = functools.partial(np.nanmean, axis=-1)
+    table = np.array(by_song or np.full((1, len(METRICS), len(AXES)), np.nan))
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        for row, name in enumerate(METRICS):
+            for column, axis in enumerate(AXES):
+                values = table[:, row, column]
+                scores[axis][name] = metrics.number(mean(values))
+                scores["intervals"][axis][name] = [
+                    metrics.number(x) for x in metrics.interval(mean, values)
+                ]
+    return scores
+
+
+def delay(medleys: Sequence[pieces.Piece], estimates: Sequence[FloatArray]) -> float | None:
+    """The median seconds after a change of song until the estimate has gone 80% of its way.
+
+    Changes of under 0.2 in the ratings do not count.
+    """
+    delays = []
+    for medley, estimate in zip(medleys, estimates, strict=True):
+        joins = np.cumsum([end - first for first, end in medley.spans])[:-1]
+        rated, found = (np.split(x, joins) for x in (medley.ratings(len(estimate)), estimate))
+        for index in range(len(joins)):
+            change = np.nanmean(rated[index + 1], axis=0) - np.nanmean(rated[index], axis=0)
+            old, new = np.median(found[index], axis=0), np.median(found[index + 1], axis=0)
+            reached = (found[index + 1] - old) * (new - old) >= _FOLLOWED * (new - old) ** 2
+            delays += ((reached.argmax(axis=0) + 1) / 2)[np.abs(change) >= _CLEAR_CHANGE].tolist()
+    return float(np.median(delays)) if delays else None
+
+
+def assess_timelines(
+    model: Model, dataset: Dataset, songs: Sequence[Song]
+) -> tuple[metrics.Scores | None, list[str]]:
+    """A model folder's scores on `songs`, and what to tell the user about them."""
+    model.require(timeline=True)
+    static = (
+        assessment.assess(model, dataset, songs, every_song=True)
+        if model.card.kind == "static"
+        else None
+    )
+    songs = [static.songs[index] for index in static.scored] if static else songs
+    results = progress(
+        parallel.map_files(model.timeline, [song.clip for song in songs]), "Scoring", len(songs)
+    )
+    references, estimates, ids = [], [], []
+    for song, result in zip(songs, results, strict=True):
+        if isinstance(result, AudioError):
+            dataset.leave_out(song, result)
+        else:
+            references.append(pieces.on_grid(song, len(result.time)))
+            estimates.append(result.emotion)
+            ids.append((files.song_id(song.clip), ()))
+    scores = score_timelines(references, estimates)
+    scores["overlap"], notes = (
+        (static.overlap, static.notes) if static else assessment.overlap(model.card.songs, ids)
+    )
+    return scores if scores["songs"] else None, notes

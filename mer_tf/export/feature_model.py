@@ -1,0 +1,78 @@
+"""The papers' models that take features instead of audio, and their model folders."""
+
+import hashlib
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from mer_tf import folder
+from mer_tf.backend import Tensor, keras, tf
+from mer_tf.conventions import AXES, FloatArray
+from mer_tf.descriptors.sets import WIDTHS
+from mer_tf.export import tflite
+from mer_tf.export.serving_graph import named_axes
+from mer_tf.export.trained import require_close
+from mer_tf.lite import LiteFunction
+from mer_tf.records import Record
+
+WEIGHTS = "weights.npz"
+
+Graph = Callable[[dict[str, Tensor]], Tensor]
+"""From one song's named features, each (steps, width), to its emotion, (steps, 2)."""
+
+
+@dataclass(frozen=True)
+class FeatureModel:
+    features: list[str]
+    estimate: Callable[[Sequence[Record]], list[FloatArray]]
+    """The timelines of many songs."""
+    graph: Callable[[], tuple[Graph, list[keras.Model]]]
+    """The same for one song, in operators that convert, and the models that hold its weights."""
+
+    @classmethod
+    def of(cls, features: list[str], graph: Graph, parts: list[keras.Model]) -> "FeatureModel":
+        specs = {name: tf.TensorSpec([None, WIDTHS[name]]) for name in features}
+        compiled = tf.function(graph, [specs], autograph=False)
+
+        def estimate(songs: Sequence[Record]) -> list[FloatArray]:
+            return [compiled({name: song[name] for name in features}).numpy() for song in songs]
+
+        return cls(features, estimate, lambda: (graph, parts))
+
+    def write(self, path: Path, card: folder.Card, example: Record) -> None:
+        """Fill a new folder, and check both exports against Keras on one song's features."""
+        graph, parts = self.graph()
+        names = sorted(self.features)
+        specs = [tf.TensorSpec([1, None, WIDTHS[name]], name=name) for name in names]
+
+        def score_song(*inputs: Tensor) -> dict[str, Tensor]:
+            return named_axes(
+                graph({name: x[0] for name, x in zip(names, inputs, strict=True)})[None]
+            )
+
+        path.mkdir(exist_ok=True)
+        weights = {
+            f"{index}/{number}/{weight.name}": weight.numpy()
+            for index, part in enumerate(parts)
+            for number, weight in enumerate(part.weights)
+        }
+        np.savez(path / WEIGHTS, **weights)
+        version = path / folder.SAVED_MODEL / "1"
+        tflite.save({"serving_default": tflite.traced(score_song, *specs)}, version, *parts)
+        (path / folder.TFLITE).write_bytes(content := tflite.from_saved_model(version))
+        card.id = hashlib.sha256(b"".join(w.tobytes() for w in weights.values())).hexdigest()[:16]
+        card.features = names
+        card.write(path)
+
+        served = tf.saved_model.load(str(version)).signatures["serving_default"]
+        answers = {
+            folder.TFLITE: LiteFunction(content)(*(example[name] for name in names)),
+            folder.SAVED_MODEL: served(
+                **{name: tf.constant(example[name][None]) for name in names}
+            ),
+        }
+        for name, outputs in answers.items():
+            found = np.stack([np.ravel(outputs[axis]) for axis in AXES], axis=1)
+            require_close(name, found, self.estimate([example])[0])

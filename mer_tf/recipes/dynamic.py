@@ -1,0 +1,69 @@
+"""Emotion over time: our timeline model, and the runs of Xu et al. (2015)."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mer_tf.cli import common
+from mer_tf.console import say
+from mer_tf.errors import UsageError, require_extra
+
+app = common.new_app()
+
+
+@app.command()
+def dynamic(
+    train: Annotated[
+        Path | None, typer.Option(metavar="DATASET", help="Music with ratings over time.")
+    ] = None,
+    test: Annotated[
+        Path | None, typer.Option(metavar="DATASET", help="Further music to score on.")
+    ] = None,
+    folds: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=2, help="Cross-validate instead of holding songs out."),
+    ] = None,
+    train_scale: common.ScaleOption = None,
+    test_scale: common.ScaleOption = None,
+    config: common.ConfigOption = None,
+    seed: common.SeedOption = None,
+    out: common.RunOption = None,
+) -> None:
+    """Train timeline models, score them on held-out songs and on medleys of those, and export them.
+
+    Without --train it runs on a small synthetic corpus.
+    """
+    from mer_tf.datasets import Scale, pieces, read_dataset, synthetic
+    from mer_tf.recipes import run_folder
+    from mer_tf.settings import Dynamic, load_settings
+
+    settings = load_settings(Dynamic, config, seed).changed(**{"folds": folds} if folds else {})
+    if test and not train:
+        raise UsageError(
+            "--test needs --train; to score the bundled model, use mer-tf evaluate --timeline"
+        )
+    if set(settings.runs) - {"ours"} and (
+        settings.features != "deam" or {"run3", "run4"} & set(settings.runs)
+    ):
+        require_extra("opensmile", "paper")
+    notes = [] if train else [synthetic.NOTICE]
+    for note in notes:
+        say(note)
+    scales = Scale.parse(train_scale, "--train-scale"), Scale.parse(test_scale, "--test-scale")
+    music = read_dataset(train or synthetic.demo_corpus("keys", 120), scales[0], timelines=True)
+    further = read_dataset(test, scales[1], timelines=True) if test else None
+    for dataset in filter(None, (music, further)):
+        dataset.songs = pieces.with_timelines(dataset, settings.skip_seconds)
+    key = run_folder.identify(settings, [music, further])
+    out = out or Path("runs", f"dynamic-{key[:6]}")
+    with run_folder.running(out, settings, key) as checkpoints:
+        from mer_tf.recipes import dynamic_steps
+
+        dynamic_steps.run(music, further, settings, out, checkpoints, notes)
+    run_folder.announce(out, out / "model")
+    common.finish(music.failed or (further and further.failed))
+
+
+if __name__ == "__main__":
+    common.run(app)

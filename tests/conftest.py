@@ -1,0 +1,64 @@
+"""Fixtures. Trained models are built once and shared, also between pytest-xdist's workers."""
+
+import os
+import tempfile
+from pathlib import Path
+
+import filelock
+import pytest
+from helpers import QUICK_TIMBRE, recipe
+
+from mer_tf.datasets import synthetic
+
+os.environ["MER_TF_CACHE"] = tempfile.mkdtemp(prefix="mer_tf-tests-")
+
+
+def pytest_unconfigure():
+    import shutil
+
+    shutil.rmtree(os.environ["MER_TF_CACHE"], ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def once(tmp_path_factory):
+    """`once(name, build)` calls `build(path)` in only one worker, and gives all the same path."""
+    root = tmp_path_factory.getbasetemp()
+    root = root.parent if "PYTEST_XDIST_WORKER" in os.environ else root
+
+    def build_once(name, build):
+        with filelock.FileLock(root / f"{name}.lock"):
+            if not (root / f"{name}.done").exists():
+                build(root / name)
+                (root / f"{name}.done").touch()
+        return root / name
+
+    return build_once
+
+
+@pytest.fixture(scope="session")
+def source(once):
+    return once("source", lambda path: synthetic.write_corpus(path, "keys", 40, seconds=6))
+
+
+@pytest.fixture(scope="session")
+def target(once):
+    return once("target", lambda path: synthetic.write_corpus(path, "strings", 24, seconds=6))
+
+
+@pytest.fixture(scope="session")
+def timbre_run(once, source, target):
+    """The run folder of a short cross-cultural run from scratch."""
+
+    def build(path):
+        path.with_suffix(".toml").write_text(QUICK_TIMBRE)
+        arguments = ["--source", source, "--target", target, "--config", path.with_suffix(".toml")]
+        recipe("cross_cultural", *arguments, "--out", path).succeeded()
+
+    return once("timbre_run", build)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if "MER_TF_DATA" not in os.environ:
+        pytest.skip("MER_TF_DATA does not name the rated music")
+    return Path(os.environ["MER_TF_DATA"]).resolve()

@@ -1,0 +1,218 @@
+"""`mer-tf suggest`, `adapt` and `tune`, and the adaptation methods."""
+
+import json
+import shutil
+import tomllib
+
+import browser
+import numpy as np
+import pytest
+from helpers import RATE, mer_tf_command, music, rows_of, write_wav
+
+import mer_tf
+from mer_tf import audio
+from mer_tf.datasets import read_dataset
+from mer_tf.evaluation.changes import domain_distance
+from mer_tf.export.trained import Trained
+from mer_tf.settings import Adaptation, Settings, load_settings
+from mer_tf.training import suggestion
+from mer_tf.training.adaptation import adapt_branch, represent
+from mer_tf.training.loop import Session
+from mer_tf.training.selection import Judge
+from mer_tf.training.transfer import cached
+
+TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
+
+
+@pytest.fixture(scope="module")
+def task(timbre_run, target):
+    model, dataset = Trained.load(timbre_run / "source_model"), read_dataset(target)
+    ((branch, source),), (examples,) = model.sources(), cached(model, dataset, dataset.songs, 4)
+    return branch, source, represent(branch, examples), examples
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"method": "gradient_penalty"},
+        {"method": "batch_norm"},
+        {"method": "coral"},
+        {
+            "train": "encoder",
+            "encoder_rate": 1e-4,
+            "iterations": 20,
+            "batch_size": 8,
+            "averaging": 0,
+        },
+    ],
+    ids=lambda changes: next(iter(changes.values())),
+)
+def test_each_method_brings_the_target_closer_and_leaves_the_source_model_alone(task, changes):
+    branch, source, target, examples = task
+    settings = Adaptation(selection="last", iterations=50).changed(**changes)
+    adapted, moved, _ = adapt_branch(*task, settings, Session("", 0).stage("test"))
+    assert domain_distance(source, moved) < domain_distance(source, target)
+    np.testing.assert_allclose(represent(adapted, examples), moved, atol=1e-4)
+    np.testing.assert_array_equal(represent(branch, examples), target)
+
+
+def test_without_a_shift_the_unadapted_model_is_kept():
+    ((branch, source),) = Trained.load().sources()
+    same, _, choice = adapt_branch(
+        branch, np.delete(source, np.s_[::6], 0), source[::6], None, Adaptation(), Session("", 0)
+    )
+    assert same is branch
+    assert "unadapted model was kept" in choice.reason
+
+
+def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):
+    branch, source, target, _ = task
+    judge = Judge(source, target, branch.regressor, Adaptation())
+    closer = target - target.mean(axis=0) + source.mean(axis=0)
+    assert judge.choose([{"step": 1} | judge.measure(closer[::-1])]).step == 0
+    logs = [
+        {"step": 1, "distance": 0.2, "agreement": 0.99},
+        {"step": 2, "distance": 0.0, "agreement": 0.5},
+    ]
+    judge.unadapted["distance"] = 1
+    assert judge.choose(logs).step == 1
+
+
+def test_from_the_rating_page_to_a_model_that_hears_as_the_rater_does(target, tmp_path):
+    """The rater calls minor music happy. No source audio is anywhere near."""
+    songs = shutil.copytree(target, tmp_path / "songs", ignore=shutil.ignore_patterns("*.csv"))
+    truth = {
+        song.path.name: (-song.rating[0], song.rating[1]) for song in read_dataset(target).songs
+    }
+    (songs / "strings-000.flac").rename(songs / TRICKY)
+    truth[TRICKY] = truth.pop("strings-000.flac")
+    (songs / "labels.csv").write_text(
+        "file,valence,arousal\n"
+        + "".join(f'"{n.replace(chr(34), chr(34) * 2)}",{v},{a}\n' for n, (v, a) in truth.items())
+    )
+    mer_tf_command("suggest", songs, "--count", 24, "--out", tmp_path / "kit").succeeded()
+    blank = rows_of((tmp_path / "kit" / "ratings.csv").read_text())
+    assert {(tmp_path / "kit" / row["file"]).resolve().name for row in blank} == set(truth)
+    mer_tf_command("suggest", songs, "--out", tmp_path / "kit").failed(2, "may be ratings")
+
+    with browser.opened(tmp_path / "kit" / "rate.html") as page:
+        page.wait_for_function("document.getElementById('player').duration > 5.9")
+        for key in ("ArrowUp", "ArrowUp", "ArrowLeft"):
+            page.keyboard.press(key)
+        assert page.inner_text("#rating") == "Valence -0.10, arousal 0.20"
+        page.keyboard.press("Delete")
+        size, rated = page.locator("#plane").bounding_box()["width"], []
+        for number in range(24):
+            if number < 12 or page.inner_text("#name") == TRICKY:
+                rated.append(page.inner_text("#name"))
+                valence, arousal = truth[rated[-1]]
+                page.click(
+                    "#plane",
+                    position={"x": size * (1 + valence) / 2, "y": size * (1 - arousal) / 2},
+                )
+            page.keyboard.press("Enter")
+            if number == 6:
+                page.reload()
+        with page.expect_download() as download:
+            page.click("#save")
+        download.value.save_as(saved := tmp_path / "downloads" / "ratings.csv")
+    given = {
+        row["file"].rpartition("/")[2]: float(row["valence"])
+        for row in rows_of(saved.read_text())
+        if row["valence"]
+    }
+    assert given == pytest.approx({name: truth[name][0] for name in rated}, abs=0.02)
+    assert TRICKY in given
+
+    mer_tf_command("adapt", songs, "--ratings", saved, "--out", tmp_path / "model").succeeded()
+    found = json.loads((tmp_path / "model" / "metrics.json").read_text())
+    assert found["adaptation"]["leave_one_out"]["songs"] == len(rated)
+    assert (
+        found["target"]["before"]["songs"] == found["target"]["after"]["songs"] == 24 - len(rated)
+    )
+    assert (
+        found["target"]["before"]["valence"]["r2"]
+        < 0
+        < 0.5
+        < found["target"]["after"]["valence"]["r2"]
+    )
+    assert "<img src=x" not in (tmp_path / "model" / "report.html").read_text()
+    assert (
+        "left out of the scores"
+        in mer_tf_command("evaluate", songs, "--model", tmp_path / "model").err
+    )
+    model = mer_tf.load(tmp_path / "model")
+    moving = [np.mean(model.timeline(songs / name).valence) for name in truth]
+    assert np.corrcoef(moving, [valence for valence, _ in truth.values()])[0, 1] > 0.7
+
+
+def test_a_long_songs_rating_trains_on_the_excerpt_that_was_played(tmp_path):
+    path = write_wav(
+        tmp_path / "long.wav", np.concatenate([music(20, n, tempo=n - 1) for n in range(3)])
+    )
+    suggestion.write_kit([path], tmp_path / "kit", [])
+    (row,) = rows_of((tmp_path / "kit" / "ratings.csv").read_text())
+    assert (row["start"], row["end"]) == ("20", "40")
+    played = audio.load(tmp_path / "kit" / "clips" / "001.mp3")[: 20 * RATE]
+    assert np.corrcoef(played, audio.load(audio.Clip(path, 20, 40)))[0, 1] > 0.98
+
+
+def test_an_adapted_model_adapts_again_from_a_sample(timbre_run, source, tmp_path):
+    (tmp_path / "coral.toml").write_text('[adaptation]\nmethod = "coral"\nselection = "last"')
+    arguments = [
+        "--model",
+        timbre_run / "model",
+        "--config",
+        tmp_path / "coral.toml",
+        "--songs",
+        10,
+    ]
+    result = mer_tf_command("adapt", source, *arguments, "--out", tmp_path / "again").succeeded()
+    assert "a random 10 of the target's 40 songs" in result.err
+    assert Trained.load(tmp_path / "again").network.branches[0].adapter.get_layer("first")
+    mer_tf_command("adapt", source, *arguments, "--out", tmp_path).failed(2, "holds other files")
+
+
+def test_two_corrections_are_one_after_the_other(task):
+    from mer_tf.models.network import Network
+
+    rng, network = np.random.default_rng(0), Network((task[0],))
+    first, second = ((rng.normal(0, 0.1, (386, 2)), rng.normal(size=2)) for _ in range(2))
+    embedding, once = network.corrected(*first).from_representations([task[2]])
+    twice = network.corrected(*first).corrected(*second).from_representations([task[2]])[1]
+    np.testing.assert_allclose(
+        twice, once + np.hstack([embedding, once]) @ second[0] + second[1], atol=1e-3
+    )
+
+
+def test_tune_resumes_and_writes_settings_that_config_takes(source, target, tmp_path, monkeypatch):
+    from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+
+    from mer_tf.training import tuning
+
+    (tmp_path / "quick.toml").write_text("[adaptation]\niterations = 50")
+    command = [
+        "tune",
+        "--source",
+        source,
+        "--target",
+        target,
+        "--config",
+        tmp_path / "quick.toml",
+        "--out",
+        tmp_path / "search",
+    ]
+    lines = mer_tf_command(*command, "--trials", 2).succeeded().err.splitlines()
+    losses = [float(line.split()[-1]) for line in lines if line.startswith("pretraining, trial")]
+    best = load_settings(Settings, tmp_path / "search" / "best.toml", None)
+    assert (best.pretraining.kernel_width == Settings().pretraining.kernel_width) == (
+        losses[0] <= losses[1]
+    )
+    assert tomllib.loads(best.to_toml())["adaptation"]["iterations"] == 50
+
+    monkeypatch.setattr(tuning, "adapt_branch", None)
+    mer_tf_command(*command, "--trials", 2).succeeded()
+    assert load_settings(Settings, tmp_path / "search" / "best.toml", None) == best
+    events = EventAccumulator(str(tmp_path / "search" / "tensorboard" / "adaptation-1")).Reload()
+    assert events.PluginTagToContent("hparams")
+    assert "adaptation/distance" in events.PluginTagToContent("scalars")

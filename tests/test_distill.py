@@ -1,0 +1,51 @@
+import json
+
+import pytest
+from helpers import RATE, music, recipe
+
+import mer_tf
+from mer_tf.datasets import read_dataset
+from mer_tf.settings import Settings
+from mer_tf.training.loop import Session
+from mer_tf.training.pretraining import pretrain
+
+pytest.importorskip("musicnn")
+
+TINY = """
+[student]
+teachers = ["musicnn"]
+views = 2
+components = 8
+width = 16
+epochs = 4
+batch_size = 4
+"""
+
+
+def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(target, tmp_path):
+    (tmp_path / "tiny.toml").write_text(TINY)
+    recipe(
+        "distill", "--source", target, "--config", tmp_path / "tiny.toml", "--out", tmp_path / "run"
+    ).succeeded()
+    twin, whole = (mer_tf.load(tmp_path / "run" / name) for name in ("source_model", "model"))
+    assert twin.card.songs["heard"] == twin.card.songs["trained"] == whole.card.songs["heard"]
+    assert (len(twin.card.songs["trained"]), len(whole.card.songs["trained"])) == (19, 24)
+    assert (
+        json.loads((tmp_path / "run" / "metrics.json").read_text())["source"]["valence"][
+            "pearson_r"
+        ]
+        > 0.5
+    )
+    assert len(whole.timeline(music(3), RATE).time) == 6
+
+
+def test_musicnn_can_be_the_recipes_encoder(target, tmp_path):
+    dataset, session = read_dataset(target), Session("", 0)
+    model = pretrain(
+        dataset, dataset.songs, Settings().changed(model={"encoder": "musicnn"}), session
+    )
+    model.write(tmp_path, music(2), serving=False)
+    assert (
+        max(logs["validation_r2_arousal"] for logs in session.monitor.curves["pretraining"]) > 0.3
+    )
+    assert mer_tf.load(tmp_path).predict(music(1), RATE).embedding.shape == (1706,)

@@ -1,0 +1,94 @@
+"""Promises about the bundled model that only real music can check."""
+
+import json
+
+import numpy as np
+import pytest
+import soundfile
+import soxr
+from helpers import RATE, mer_tf_command, recipe
+
+import mer_tf
+from mer_tf import audio, augment
+from mer_tf.datasets import read_dataset
+from mer_tf.evaluation import metrics
+from mer_tf.training import few_shot
+
+
+def test_the_twin_is_reproduced_and_reaches_its_accuracy(data, tmp_path):
+    from mer_tf.datasets import split_source
+    from mer_tf.settings import Settings
+    from mer_tf.training.adaptation import represent
+    from mer_tf.training.loop import Session
+    from mer_tf.training.pretraining import pretrain
+    from mer_tf.training.transfer import cached
+
+    deam = read_dataset(data / "deam-10s")
+    training, scored = split_source(deam.rated, 0.2, 0)
+    twin = pretrain(deam, training, Settings().changed(data={"window_seconds": 10}), Session("", 0))
+    (branch,), (examples,) = twin.network.branches, cached(twin, deam, scored, 1)
+    found = metrics.r2(examples.ratings.T, branch.regressor(represent(branch, examples)).numpy().T)
+    assert (found > [0.45, 0.51]).all()
+    published = mer_tf.load().card.scores["twin"]
+    assert found == pytest.approx(
+        [published[axis]["r2"] for axis in ("valence", "arousal")], abs=0.005
+    )
+    assert {song.split(" ")[1] for song in twin.card.songs["heard"]} == {
+        song.path.name for song in training
+    }
+
+
+def test_other_excerpts_of_training_songs_count_as_overlap(data):
+    overlaps = [
+        json.loads(mer_tf_command("evaluate", data / name, "--format", "json").out)["overlap"]
+        for name in ("deam-45s", "world-song")
+    ]
+    assert overlaps[0] >= 45
+    assert overlaps[1] == 0
+
+
+def test_the_same_music_scores_the_same(data, tmp_path):
+    model, changes = mer_tf.load(), []
+    for path in audio.find_audio(data / "stereo-60s"):
+        stereo, rate = soundfile.read(path, frames=13 * 44_100, start=20 * 44_100, dtype="float32")
+        (tmp_path / "a.mp3").write_bytes(
+            augment.encode(
+                soxr.resample(stereo.mean(1), rate, RATE), RATE, "mp3", "libmp3lame", 48_000
+            )
+        )
+        versions = [
+            (stereo, rate),
+            (tmp_path / "a.mp3",),
+            (stereo / 4, rate),
+            (np.pad(stereo, [(5 * rate,) * 2, (0, 0)]), rate),
+        ]
+        emotion = np.array(
+            [(p.valence, p.arousal) for p in (model.predict(*version) for version in versions)]
+        )
+        changes.append(np.abs(emotion[1:] - emotion[0]))
+    assert np.mean(changes, axis=0).max() < 0.05
+
+
+@pytest.mark.parametrize(
+    ("name", "least"), [("soundtracks", [0.33, 0.53]), ("world-song", [0.35, 0.35])]
+)
+def test_twenty_ratings(data, name, least):
+    model, songs = mer_tf.load(), read_dataset(data / name).songs
+    found = list(model.predict_all([song.path for song in songs]))
+    embedding, emotion = (
+        np.array([p.embedding for p in found]),
+        np.array([(p.valence, p.arousal) for p in found]),
+    )
+    ratings, basis = (
+        np.array([song.rating for song in songs]),
+        few_shot.Basis(embedding, emotion, model.card.blocks),
+    )
+    scores = []
+    for seed in range(20):
+        rated, rest = np.split(np.random.default_rng(seed).permutation(len(songs)), [20])
+        fit = few_shot.fit_correction(basis, embedding[rated], emotion[rated], ratings[rated])
+        corrected = emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias
+        scores.append(metrics.r2(ratings[rest].T, corrected[rest].T))
+    assert (np.mean(scores, axis=0) > least).all()
+    if name == "world-song":
+        assert np.mean([p.familiarity for p in found]) < 0.25

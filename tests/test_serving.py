@@ -1,0 +1,281 @@
+"""`mer-tf export`, the SavedModel's signatures, and the files in export/."""
+
+import base64
+import http.server
+import io
+import json
+import runpy
+import shutil
+import socket
+import subprocess
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import grpc
+import numpy as np
+import pytest
+import soundfile
+from google.protobuf import text_format
+from helpers import RATE, ROOT, mer_tf_command, music, python
+from tensorflow.core.protobuf import saved_model_pb2
+from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_service_pb2_grpc
+
+import mer_tf
+from mer_tf.backend import tf
+from mer_tf.export import variants
+from mer_tf.lite import LiteFunction
+
+SONG = np.concatenate([music(9), np.zeros(12 * RATE, "f4"), music(6.3, 1, tempo=1)])
+
+
+@pytest.fixture(scope="module")
+def base(once):
+    def build(path):
+        (path / "7").mkdir(parents=True)
+        mer_tf_command("export", "--out", path).succeeded()
+
+    return once("served", build)
+
+
+@pytest.fixture(scope="module")
+def serve(base):
+    from c_api import Session
+
+    return Session(base / "8").run
+
+
+def wav_of(samples, rate=RATE):
+    file = io.BytesIO()
+    soundfile.write(file, samples, rate, "PCM_16", format="WAV")
+    return file.getvalue()
+
+
+def expected(samples):
+    found = mer_tf.load().predict(samples, RATE)
+    return pytest.approx({"valence": found.valence, "arousal": found.arousal}, abs=1e-3)
+
+
+def row(outputs, index=0):
+    return {name: float(values[index]) for name, values in outputs.items()}
+
+
+def test_a_version_is_added_beside_the_old_ones(base):
+    assert sorted(path.name for path in base.iterdir()) == ["7", "8"]
+
+
+def test_a_served_song_scores_as_predict_scores_it(serve):
+    assert row(serve("serving_default", audio=np.stack([SONG[::-1], SONG])), 1) == expected(SONG)
+    np.testing.assert_allclose(
+        serve("embedding", audio=SONG[None])["embedding"][0],
+        mer_tf.load().predict(SONG, RATE).embedding,
+        atol=1e-3,
+    )
+
+
+@pytest.mark.parametrize("seconds", [1.2, 10, 27.3])
+def test_the_timeline_signature(serve, seconds):
+    samples = SONG[: int(seconds * RATE)]
+    found, timeline = (
+        serve("timeline", audio=np.stack([samples[::-1], samples])),
+        mer_tf.load().timeline(samples, RATE),
+    )
+    for name in ("time", "valence", "arousal"):
+        np.testing.assert_allclose(found[name][1], getattr(timeline, name), atol=1e-3)
+
+
+def test_padded_clips_score_as_they_score_alone(serve):
+    lengths = [RATE, len(SONG), 7 * RATE]
+    found = serve("padded", audio=np.stack([SONG] * 3), lengths=np.array(lengths, np.int32))
+    assert [row(found, index) for index in range(3)] == [expected(SONG[:n]) for n in lengths]
+
+
+def test_wav_bytes(serve):
+    found = serve("wav", wav=[wav_of(SONG), wav_of(np.stack([music(2), music(2, 5)], 1))])
+    assert [row(found, 0), row(found, 1)] == [
+        expected(SONG),
+        expected((music(2) + music(2, 5)) / 2),
+    ]
+
+
+@pytest.mark.parametrize(
+    ("signature", "inputs", "cause"),
+    [
+        ("wav", {"wav": [wav_of(music(4), 44_100)]}, "22050 Hz"),
+        ("serving_default", {"audio": music(0.5)[None]}, "at least 1 s"),
+        ("serving_default", {"audio": np.full((1, RATE), np.nan, "f4")}, "NaN"),
+        ("padded", {"audio": music(1)[None], "lengths": np.array([2 * RATE], np.int32)}, "lengths"),
+    ],
+    ids=["rate", "short", "nan", "lengths"],
+)
+def test_a_wrong_request_is_an_error_not_a_score(serve, signature, inputs, cause):
+    with pytest.raises(RuntimeError, match=cause):
+        serve(signature, **inputs)
+
+
+def test_no_operator_needs_python(base):
+    graph = (
+        saved_model_pb2.SavedModel.FromString((base / "8" / "saved_model.pb").read_bytes())
+        .meta_graphs[0]
+        .graph_def
+    )
+    operators = {
+        node.op
+        for nodes in [graph.node, *(f.node_def for f in graph.library.function)]
+        for node in nodes
+    }
+    assert "DecodeWav" in operators
+    assert not [
+        name for name in operators if "PyFunc" in name or ">" in name or name.startswith("Xla")
+    ]
+
+
+def answer(serve, request):
+    inputs = {name: tf.make_ndarray(tensor) for name, tensor in request.inputs.items()}
+    return serve(request.model_spec.signature_name, **inputs)
+
+
+def test_every_signature_has_a_warm_up_request_that_runs(base, serve):
+    records = tf.data.TFRecordDataset(
+        str(base / "8" / "assets.extra" / "tf_serving_warmup_requests")
+    )
+    requests = [
+        prediction_log_pb2.PredictionLog.FromString(x.numpy()).predict_log.request for x in records
+    ]
+    assert {r.model_spec.signature_name for r in requests} == {
+        "serving_default",
+        "padded",
+        "wav",
+        "embedding",
+        "timeline",
+    }
+    for request in requests:
+        assert all(np.isfinite(values).all() for values in answer(serve, request).values())
+
+
+def test_the_configuration_fits_the_servers_protos():
+    from tensorflow_serving.config import model_server_config_pb2
+    from tensorflow_serving.servables.tensorflow import session_bundle_config_pb2
+
+    models = text_format.Parse(
+        (ROOT / "export/models.config").read_text(), model_server_config_pb2.ModelServerConfig()
+    )
+    batching = text_format.Parse(
+        (ROOT / "export/batching.config").read_text(),
+        session_bundle_config_pb2.BatchingParameters(),
+    )
+    compose = (ROOT / "export/compose.yaml").read_text()
+    assert f"./models:{models.model_config_list.config[0].base_path}:ro" in compose
+    assert not batching.pad_variable_length_inputs
+    assert [
+        line.split()[1] for line in compose.splitlines() if line.endswith((":8500", ":8501"))
+    ] == ["127.0.0.1:8500:8500", "127.0.0.1:8501:8501"]
+
+
+def client(name):
+    return runpy.run_path(str(ROOT / "export" / f"{name}_client.py"))["predict"]
+
+
+def test_the_rest_client_against_a_mock_of_the_documented_format(serve):
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            found = serve(
+                body["signature_name"],
+                wav=[base64.b64decode(x["wav"]["b64"]) for x in body["instances"]],
+            )
+            self.send_response(200 if self.path == "/v1/models/mer_tf:predict" else 404)
+            self.end_headers()
+            self.wfile.write(json.dumps({"predictions": [row(found)]}).encode())
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        assert client("rest")(f"http://127.0.0.1:{server.server_port}", wav_of(SONG)) == expected(
+            SONG
+        )
+
+
+def test_the_grpc_client_against_a_mock_of_the_service(serve):
+    class Service(prediction_service_pb2_grpc.PredictionServiceServicer):
+        def Predict(self, request, context):
+            return predict_pb2.PredictResponse(
+                outputs={k: tf.make_tensor_proto(x) for k, x in answer(serve, request).items()}
+            )
+
+    server = grpc.server(ThreadPoolExecutor(1))
+    prediction_service_pb2_grpc.add_PredictionServiceServicer_to_server(Service(), server)
+    port = server.add_insecure_port("127.0.0.1:0")
+    server.start()
+    assert client("grpc")(f"127.0.0.1:{port}", SONG) == expected(SONG)
+    server.stop(0)
+
+
+@pytest.mark.skipif(
+    not shutil.which("tensorflow_model_server"), reason="TF Serving is not on the PATH"
+)
+def test_the_real_server(base, tmp_path):
+    shutil.copytree(base / "8", tmp_path / "1")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as first,
+        socket.create_server(("127.0.0.1", 0)) as second,
+    ):
+        ports = first.getsockname()[1], second.getsockname()[1]
+    flags = [
+        f"--port={ports[0]}",
+        f"--rest_api_port={ports[1]}",
+        "--model_name=mer_tf",
+        f"--model_base_path={tmp_path}",
+    ]
+    flags += [
+        "--enable_batching=true",
+        f"--batching_parameters_file={ROOT / 'export/batching.config'}",
+    ]
+    with subprocess.Popen(["tensorflow_model_server", *flags]) as server:
+        try:
+            for _ in range(120):
+                with socket.socket() as probe:
+                    if not probe.connect_ex(("127.0.0.1", ports[1])):
+                        break
+                time.sleep(0.5)
+            assert client("rest")(f"http://127.0.0.1:{ports[1]}", wav_of(SONG)) == expected(SONG)
+            assert client("grpc")(f"127.0.0.1:{ports[0]}", SONG) == expected(SONG)
+        finally:
+            server.terminate()
+
+
+@pytest.mark.parametrize(("precision", "share"), [("float16", 0.7), ("int8", 0.5)])
+def test_smaller_tflite_files(precision, share, target, tmp_path):
+    mer_tf_command(
+        "export", "--tflite", precision, "--music", target, "--out", tmp_path
+    ).succeeded()
+    path = tmp_path / f"model-{precision}.tflite"
+    assert path.stat().st_size < share * (mer_tf.load().folder / "model.tflite").stat().st_size
+    found, exact = (
+        LiteFunction(path.read_bytes())(music(10)),
+        mer_tf.load().predict(music(10), RATE),
+    )
+    assert [found["valence"], found["arousal"]] == pytest.approx(
+        [exact.valence, exact.arousal], abs=0.03
+    )
+
+
+def test_a_variant_that_strays_is_refused(target, tmp_path, monkeypatch):
+    monkeypatch.setattr(variants, "MOST_ERROR", 1e-7)
+    mer_tf_command("export", "--tflite", "int8", "--music", target, "--out", tmp_path).failed(
+        1, "strays"
+    )
+    assert not list(tmp_path.iterdir())
+
+
+def test_the_litert_example(tmp_path):
+    (tmp_path / "a.wav").write_bytes(wav_of(music(10)))
+    words = (
+        python(
+            ROOT / "export/litert_example.py",
+            mer_tf.load().folder / "model.tflite",
+            tmp_path / "a.wav",
+        )
+        .succeeded()
+        .out.split()
+    )
+    assert {words[0]: float(words[1]), words[2]: float(words[3])} == expected(music(10))

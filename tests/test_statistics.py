@@ -1,0 +1,193 @@
+"""Metrics, kernel ridge regression, CORAL and the few-shot fit, against scikit-learn and SciPy."""
+
+import numpy as np
+import pytest
+from helpers import RATE, music, tone
+from scipy import special, stats
+from sklearn import gaussian_process, kernel_ridge
+from sklearn import metrics as sk
+
+from mer_tf.backend import keras
+from mer_tf.descriptors.properties import measure
+from mer_tf.evaluation import changes, metrics, timelines
+from mer_tf.training import alignment, few_shot
+from mer_tf.training.kernel import KernelPath
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_scores(seed):
+    rng = np.random.default_rng(seed)
+    reference = rng.uniform(-1, 1, (80, 2))
+    estimate = rng.normal() * reference + rng.normal(0.1, 0.3, (80, 2))
+    scores = metrics.score(reference, estimate)
+    x, y = reference[:, 1], estimate[:, 1]
+    r = stats.pearsonr(x, y).statistic
+    lin = 2 * r * x.std() * y.std() / (x.var() + y.var() + (x.mean() - y.mean()) ** 2)
+    expected = {
+        "r2": sk.r2_score(x, y),
+        "pearson_r": r,
+        "squared_r": r**2,
+        "rmse": sk.root_mean_squared_error(x, y),
+        "ccc": lin,
+    }
+    assert scores["arousal"] == pytest.approx(expected, abs=1e-5)
+    oracle = stats.bootstrap(
+        (x, y), metrics_rmse, paired=True, method="percentile", n_resamples=3000, rng=rng
+    )
+    assert scores["intervals"]["arousal"]["rmse"] == pytest.approx(
+        list(oracle.confidence_interval), rel=0.03
+    )
+
+
+def metrics_rmse(x, y, axis):
+    return np.sqrt(np.mean((x - y) ** 2, axis=axis))
+
+
+def test_an_undefined_score_is_null():
+    scores = metrics.score(np.array([[0.1, 0.2], [0.3, 0.4]]), np.full((2, 2), 0.1))
+    assert scores["valence"]["pearson_r"] is None
+    assert scores["intervals"]["valence"]["pearson_r"] == [None, None]
+
+
+def test_timelines_are_scored_song_by_song_on_rated_steps():
+    rising = np.array([[np.nan] * 2, [0, 0], [1, 1]])
+    scores = timelines.score_timelines(
+        [rising, rising], [np.array([[9, 9], [0, 0], [1, 1]]), np.array([[9, 9], [1, 1], [0, 0]])]
+    )
+    assert scores["valence"] == pytest.approx({"rmse": 0.5, "pearson_r": 0, "ccc": 0})
+
+
+def test_the_domain_distance_is_the_energy_distance():
+    rng = np.random.default_rng(0)
+    source, target = rng.normal(size=(1500, 1)), rng.normal(1, 2, (1500, 1))
+    expected = (
+        stats.energy_distance(source[:, 0], target[:, 0]) ** 2 / np.abs(source - source.T).mean()
+    )
+    assert changes.domain_distance(source, target) == pytest.approx(expected, abs=0.005)
+    assert abs(changes.domain_distance(source, rng.normal(size=(1500, 1)))) < 0.005
+
+
+def test_the_kernel_regressor_is_kernel_ridge_regression():
+    rng = np.random.default_rng(0)
+    x, new = rng.normal(size=(60, 12)), rng.normal(size=(9, 12))
+    y = np.tanh(x[:, :2]) + rng.normal(0.3, 0.2, (60, 2))
+    path = KernelPath(x, y, np.arange(60), width=1, centres=100)
+    ridge, inputs = list(path)[8], keras.Input((12,))
+    oracle = kernel_ridge.KernelRidge(ridge.penalty, kernel="rbf", gamma=path.gamma)
+    mean, held = y.mean(axis=0), np.arange(60) % 5 == 0
+    found = keras.Model(inputs, path.apply(ridge, inputs))(new)
+    np.testing.assert_allclose(found, oracle.fit(x, y - mean).predict(new) + mean, atol=1e-4)
+    np.testing.assert_allclose(
+        ridge.held_out[held],
+        oracle.fit(x[~held], y[~held] - mean).predict(x[held]) + mean,
+        atol=1e-4,
+    )
+
+
+def test_coral_gives_the_target_the_sources_mean_and_moves_its_covariance_there():
+    rng = np.random.default_rng(0)
+    source, target = (
+        rng.normal(size=(2000, 4)) * [3, 1, 1, 1],
+        rng.normal(5, 1, (2000, 4)) * [1, 1, 1, 3],
+    )
+    moved = alignment.coral(source, target)(target).numpy()
+    np.testing.assert_allclose(moved.mean(axis=0), source.mean(axis=0), atol=1e-3)
+    gaps = [np.linalg.norm(np.cov(x.T) - np.cov(source.T)) for x in (target, moved)]
+    assert gaps[1] < 0.7 * gaps[0]
+
+
+def test_batch_norm_statistics_become_the_targets():
+    import tensorflow as tf
+
+    encoder = keras.Sequential([keras.Input((5, 3)), keras.layers.BatchNormalization()])
+    windows = np.random.default_rng(0).normal(4, 2, (70, 5, 3)).astype("f4")
+    alignment.reestimate_statistics(encoder, tf.data.Dataset.from_tensor_slices(windows).batch(32))
+    np.testing.assert_allclose(encoder.get_weights()[2], windows.mean(axis=(0, 1)), atol=1e-4)
+    np.testing.assert_allclose(encoder.get_weights()[3], windows.var(axis=(0, 1)), rtol=0.03)
+
+
+@pytest.fixture
+def listener():
+    """Someone who hears valence the other way round, and arousal in a part of the embedding."""
+    rng = np.random.default_rng(0)
+    embedding = rng.normal(size=(200, 8))
+    emotion = 0.25 * embedding[:, :2]
+    ratings = np.stack(
+        [0.1 - emotion[:, 0], emotion[:, 1] + 0.2 * embedding[:, 6]], 1
+    ) + rng.normal(0, 0.05, (200, 2))
+    return (
+        few_shot.Basis(embedding, emotion, {"a": [0, 5], "b": [5, 8]}),
+        embedding,
+        emotion,
+        ratings,
+    )
+
+
+def corrected(fit, embedding, emotion):
+    return emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias
+
+
+def test_twenty_ratings_teach_another_listener(listener):
+    basis, embedding, emotion, ratings = listener
+    fit = few_shot.fit_correction(basis, embedding[:20], emotion[:20], ratings[:20])
+    assert (metrics.r2(ratings[20:].T, corrected(fit, embedding, emotion)[20:].T) > 0.8).all()
+
+
+def test_the_fit_is_an_average_of_gaussian_processes_by_their_evidence(listener):
+    basis, embedding, emotion, ratings = listener
+    x, residual = basis.coordinates(embedding, emotion), (ratings - emotion)[:9, 0]
+    kernel = gaussian_process.kernels.DotProduct(0, "fixed")
+    evidences, answers = [], []
+    for prior in basis.priors():
+        for noise in few_shot._NOISE:
+            process = gaussian_process.GaussianProcessRegressor(kernel, alpha=noise**2).fit(
+                x[:9] * prior, residual
+            )
+            evidences.append(process.log_marginal_likelihood_value_)
+            answers.append(process.predict(x * prior))
+    fit = few_shot.fit_correction(basis, embedding[:9], emotion[:9], ratings[:9])
+    expected = emotion[:, 0] + special.softmax(evidences) @ answers
+    np.testing.assert_allclose(corrected(fit, embedding, emotion)[:, 0], expected, atol=1e-6)
+
+
+def test_leave_one_out_is_a_fit_without_that_rating(listener):
+    basis, *rated = listener
+    embedding, emotion, ratings = (x[:6] for x in rated)
+    fit = few_shot.fit_correction(basis, embedding, emotion, ratings)
+    without = few_shot.fit_correction(basis, embedding[1:], emotion[1:], ratings[1:])
+    np.testing.assert_allclose(
+        fit.left_out[0], corrected(without, embedding, emotion)[0], atol=1e-6
+    )
+
+
+def test_suggestions_cover_the_music_instead_of_repeating_it():
+    rng = np.random.default_rng(0)
+    kinds = np.repeat(np.arange(4), [70, 10, 10, 10])
+    embedding = np.eye(4)[kinds] + rng.normal(0, 0.01, (100, 4))
+    emotion = 0.3 * embedding[:, :2]
+    chosen = few_shot.most_informative(
+        few_shot.Basis(embedding, emotion, {"a": [0, 4]}), embedding, emotion, 4
+    )
+    assert sorted(kinds[chosen]) == [0, 1, 2, 3]
+
+
+def test_musical_properties():
+    assert measure(tone(1000, 3))[:2] == pytest.approx(
+        [20 * np.log10(0.3 / np.sqrt(2)), 1000], rel=0.03
+    )
+    assert measure(music(8, tempo=0.5))[2] == pytest.approx(105 * 1.6**0.5, rel=0.03)
+    assert measure(music(8, major=True))[3] > 0 > measure(music(8, major=False))[3]
+    assert np.isfinite(measure(np.ones(RATE, "f4"))).all()
+
+
+def test_what_changed_names_the_property_that_adaptation_moved():
+    rng = np.random.default_rng(0)
+    source, target = rng.normal(size=(200, 4)), rng.normal([2, 2, 0, 2], 1, (100, 4))
+    before = target[:, :3]
+    rows = changes.what_changed((source[:, :3], source), target, before, before - [1.5, 0, 0])
+    assert rows[0]["closed"] == pytest.approx(0.75, abs=0.1)
+    verdicts = [row["verdict"] for row in rows]
+    for verdict, words in zip(
+        verdicts, ["responded", "left that", "alike", "hardly follows"], strict=True
+    ):
+        assert words in verdict
