@@ -1,6 +1,7 @@
 """Random changes to audio of shape (samples,) at 22,050 Hz. Each draws from the generator given."""
 
 import io
+from dataclasses import dataclass
 from typing import Any
 
 import av
@@ -78,6 +79,35 @@ def through_codec(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
     container, codec = ("mp3", "libmp3lame") if rng.random() < 0.8 else ("mp4", "aac")
     data = encode(samples, SAMPLE_RATE, container, codec, int(rng.choice([32, 48, 64])) * 1000)
     return np.resize(np.concatenate(list(audio.decode(io.BytesIO(data)))), len(samples))
+
+
+@dataclass(frozen=True)
+class Rerecorded(audio.Clip):
+    """A clip as it sounds through the random channel with this seed."""
+
+    channel: int = 0
+
+
+def through_random_channel(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """Some mix of what a microphone, a room or a medium does to music."""
+    samples = equalised(samples, rng.uniform(0, 5), rng)
+    if rng.random() < 0.35:
+        time = np.arange(round(rng.uniform(0.2, 2) * SAMPLE_RATE))
+        tail = rng.standard_normal(len(time)) * 10 ** (-3 * time / len(time))
+        response = tail * (2 ** rng.uniform(-2, 1.5) / np.linalg.norm(tail)) + (time == 0)
+        size = fft.next_fast_len(len(samples) + len(time), real=True)
+        samples = fft.irfft(fft.rfft(samples, size) * fft.rfft(response, size), size)[
+            : len(samples)
+        ]
+    if rng.random() < 0.15:
+        samples = np.tanh(at_level(samples, rng.uniform(-12, 6)))
+    for corner, outward in ((2 ** rng.uniform(6, 9.5), 1 / 4), (2 ** rng.uniform(10, 12.8), 4)):
+        if rng.random() < 0.5:
+            ends = sorted([(corner, 0.0), (corner * outward, -(2 ** rng.uniform(4, 7)))])
+            samples = filtered(samples, [hertz for hertz, _ in ends], [level for _, level in ends])
+    if rng.random() < 0.5:
+        samples = with_noise(samples, rng.uniform(8, 35), rng)
+    return samples.astype(np.float32)
 
 
 def _frame(samples: FloatArray, rate: int) -> av.AudioFrame:

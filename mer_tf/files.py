@@ -1,6 +1,7 @@
 """Writing that a crash cannot leave half done, and the keys that name content."""
 
 import contextlib
+import dataclasses
 import hashlib
 import json
 import os
@@ -74,7 +75,11 @@ def content_key(clip: Clip) -> str:
             key = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError as error:
         raise AudioError(f"{clip.path}: {error.strerror}; check the path") from error
-    return key if clip == Clip(clip.path) else f"{key}@{clip.start}-{clip.end}"
+    return (
+        key
+        if clip == Clip(clip.path)
+        else "@".join(map(str, [key, *dataclasses.astuple(clip)[1:]]))
+    )
 
 
 def song_id(clip: Clip) -> str:

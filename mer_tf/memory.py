@@ -4,6 +4,7 @@ import functools
 import io
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,6 +12,13 @@ from mer_tf.conventions import FloatArray, IntArray
 
 MAX_ROWS = 4096
 _NEIGHBOURS = 10
+
+
+class Source(NamedTuple):
+    """One branch's columns of a `SourceMemory`."""
+
+    representations: FloatArray
+    channels: FloatArray
 
 
 @dataclass
@@ -23,6 +31,8 @@ class SourceMemory:
     """The row's song, as an index into the card's `songs.trained`."""
     properties: FloatArray
     """The musical properties of `descriptors.properties`; NaN in rows that were not measured."""
+    channels: FloatArray
+    """Not by window: how each of some random recording channels moves the embedding."""
     distances: FloatArray
     """Each row's mean distance to its nearest rows of other artists, sorted."""
 
@@ -34,10 +44,12 @@ class SourceMemory:
         song: IntArray,
         properties: FloatArray,
         artist: IntArray,
+        *,
+        channels: FloatArray,
     ) -> "SourceMemory":
         """`artist` numbers the rows' artists. New music is seldom by one of them."""
         rounded = embedding.astype(np.float16).astype(np.float32)
-        memory = cls(rounded, ratings, song, properties, np.zeros(0))
+        memory = cls(rounded, ratings, song, properties, channels.astype(np.float16), np.zeros(0))
         squared = memory._squared_distances(rounded)
         squared[artist[:, None] == artist] = np.inf
         memory.distances = np.sort(memory._near(squared))
@@ -57,6 +69,7 @@ class SourceMemory:
             ratings=self.ratings.astype(np.float32),
             song=self.song.astype(np.int32),
             properties=self.properties.astype(np.float32),
+            channels=self.channels.astype(np.float16),
             distances=self.distances.astype(np.float32),
         )
 

@@ -90,7 +90,7 @@ class Pretraining(Section):
     mixup: NonNegativeFloat = 0.4
     fine_tune: bool = False
     kernel_width: PositiveFloat = 2.0
-    kernel_centres: PositiveInt = 768
+    kernel_centres: PositiveInt = 640
 
 
 class Adaptation(Section):
@@ -98,17 +98,18 @@ class Adaptation(Section):
     train: Literal["adapter", "encoder"] = "adapter"
     critic: Literal["dense", "convolutional"] = "dense"
     selection: Literal["rating_free", "last"] = "rating_free"
-    iterations: PositiveInt = 400
+    iterations: PositiveInt = 300
     checkpoint_every: PositiveInt = 50
     batch_size: Annotated[int, Field(ge=2)] = 64
     critic_steps: PositiveInt = 5
     critic_rate: PositiveFloat = 1e-3
-    encoder_rate: PositiveFloat = 2e-3
+    adapter_rate: PositiveFloat = 0.04
+    encoder_rate: PositiveFloat = 1e-5
     clip: PositiveFloat = 0.01
     penalty: PositiveFloat = 10.0
-    anchor: NonNegativeFloat = 1.0
-    averaging: Share = 0.95
-    match_source: bool = True
+    anchor: NonNegativeFloat = 0.3
+    averaging: Share = 0.9
+    keep_content: bool = True
     update_statistics: bool = False
     min_agreement: Annotated[float, Field(ge=-1, le=1)] = 0.95
 
@@ -185,7 +186,7 @@ class Student(Section):
 
 class TimelineHead(Section):
     kernel_width: PositiveFloat = 2.0
-    kernel_centres: PositiveInt = 384
+    kernel_centres: PositiveInt = 320
 
 
 class Heads(Section):

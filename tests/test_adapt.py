@@ -49,9 +49,11 @@ def task(timbre_run, target):
 )
 def test_each_method_brings_the_target_closer_and_leaves_the_source_model_alone(task, changes):
     branch, source, target, examples = task
-    settings = Adaptation(selection="last", iterations=50).changed(**changes)
+    settings = Adaptation(selection="last", iterations=50, keep_content=False).changed(**changes)
     adapted, moved, _ = adapt_branch(*task, settings, Session("", 0).stage("test"))
-    assert domain_distance(source, moved) < domain_distance(source, target)
+    assert domain_distance(source.representations, moved) < domain_distance(
+        source.representations, target
+    )
     np.testing.assert_allclose(represent(adapted, examples), moved, atol=1e-4)
     np.testing.assert_array_equal(represent(branch, examples), target)
 
@@ -59,16 +61,33 @@ def test_each_method_brings_the_target_closer_and_leaves_the_source_model_alone(
 def test_without_a_shift_the_unadapted_model_is_kept():
     ((branch, source),) = Trained.load().sources()
     same, _, choice = adapt_branch(
-        branch, np.delete(source, np.s_[::6], 0), source[::6], None, Adaptation(), Session("", 0)
+        branch,
+        source._replace(representations=np.delete(source.representations, np.s_[::6], 0)),
+        source.representations[::6],
+        None,
+        Adaptation(),
+        Session("", 0),
     )
     assert same is branch
     assert "unadapted model was kept" in choice.reason
 
 
+def test_a_recording_is_undone_and_calmer_music_is_left_calm():
+    ((branch, source),) = Trained.load().sources()
+    known = source.representations
+    calm = known[np.argsort(branch.regressor(known)[:, 1])[:200]]
+    channel = source.channels[np.argsort(np.linalg.norm(source.channels, axis=1))[-20]].astype("f4")
+    for target in (calm, calm + channel):
+        moved = adapt_branch(
+            branch, source, target, None, Adaptation(), Session("", 0).stage("test")
+        )[1]
+        assert np.linalg.norm((moved - calm).mean(axis=0)) < 0.4 * np.linalg.norm(channel)
+
+
 def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):
     branch, source, target, _ = task
     judge = Judge(source, target, branch.regressor, Adaptation())
-    closer = target - target.mean(axis=0) + source.mean(axis=0)
+    closer = target - target.mean(axis=0) + judge.source.mean(axis=0)
     assert judge.choose([{"step": 1} | judge.measure(closer[::-1])]).step == 0
     logs = [
         {"step": 1, "distance": 0.2, "agreement": 0.99},

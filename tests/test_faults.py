@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import RATE, ROOT, mer_tf_command, music, python, recipe
+from helpers import RATE, ROOT, mer_tf_command, music, recipe
 
 import mer_tf
 from mer_tf import files

@@ -4,12 +4,11 @@ import json
 
 import numpy as np
 import pytest
-import soundfile
-import soxr
-from helpers import RATE, mer_tf_command, recipe
+from helpers import mer_tf_command
 
 import mer_tf
-from mer_tf import audio, augment
+from benchmarks import stability
+from mer_tf import audio
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
 from mer_tf.training import few_shot
@@ -47,26 +46,10 @@ def test_other_excerpts_of_training_songs_count_as_overlap(data):
     assert overlaps[1] == 0
 
 
-def test_the_same_music_scores_the_same(data, tmp_path):
-    model, changes = mer_tf.load(), []
-    for path in audio.find_audio(data / "stereo-60s"):
-        stereo, rate = soundfile.read(path, frames=13 * 44_100, start=20 * 44_100, dtype="float32")
-        (tmp_path / "a.mp3").write_bytes(
-            augment.encode(
-                soxr.resample(stereo.mean(1), rate, RATE), RATE, "mp3", "libmp3lame", 48_000
-            )
-        )
-        versions = [
-            (stereo, rate),
-            (tmp_path / "a.mp3",),
-            (stereo / 4, rate),
-            (np.pad(stereo, [(5 * rate,) * 2, (0, 0)]), rate),
-        ]
-        emotion = np.array(
-            [(p.valence, p.arousal) for p in (model.predict(*version) for version in versions)]
-        )
-        changes.append(np.abs(emotion[1:] - emotion[0]))
-    assert np.mean(changes, axis=0).max() < 0.05
+def test_the_same_music_scores_the_same(data):
+    assert (
+        stability.changes(audio.find_audio(data / "stereo-60s"), 20, 10).mean(axis=0).max() < 0.05
+    )
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ from mer_tf.conventions import STEP, FloatArray
 from mer_tf.datasets.songs import Dataset, Song
 from mer_tf.errors import DatasetError
 
-_EXCERPTS_IN_A_MEDLEY = 6
+_EXCERPTS_IN_A_MEDLEY = 10
 _LONGEST_EXCERPT_STEPS = 30
 
 
@@ -75,7 +75,7 @@ def with_timelines(dataset: Dataset, skip_seconds: float = 0) -> list[Song]:
 
 
 def medleys(songs: Sequence[Song], seed: int) -> list[Piece]:
-    """Each song's first rated stretch, of up to 15 s, in one medley of about six."""
+    """Each song's first rated stretch, of up to 15 s, in one medley of about ten."""
     spans = {}
     for song in songs:
         first = max(0, round(2 * min(song.timeline)) - 1)

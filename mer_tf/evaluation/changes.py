@@ -16,21 +16,18 @@ _NOTABLE_GAP = 0.3
 _NOTABLE_SHARE = 0.2
 
 
-def domain_distance(
-    source: FloatArray, target: FloatArray, weights: FloatArray | None = None
-) -> float:
+def domain_distance(source: FloatArray, target: FloatArray) -> float:
     """The energy distance (Székely and Rizzo) of two sets of rows, over the source's own spread.
 
-    It is 0 for equal distributions, but for sampling noise. `weights` are the source rows' shares.
+    It is 0 for equal distributions, but for sampling noise.
     """
-    weights = np.full(len(source), 1 / len(source)) if weights is None else weights
-    source, target = (
-        x.reshape(len(x), -1) for x in (source, target[:: 1 + len(target) // _MOST_ROWS])
+    source, target = (x.reshape(len(x), -1)[:: 1 + len(x) // _MOST_ROWS] for x in (source, target))
+    spreads = [
+        pairwise_distances(x).sum() / max(1, len(x) * (len(x) - 1)) for x in (source, target)
+    ]
+    return float(
+        (2 * pairwise_distances(source, target).mean() - sum(spreads)) / (spreads[0] + 1e-12)
     )
-    within = pairwise_distances(source)
-    across = weights @ pairwise_distances(source, target).mean(axis=1)
-    own = pairwise_distances(target).sum() / max(1, len(target) * (len(target) - 1))
-    return float((2 * across - own - weights @ within @ weights) / (within.mean() + 1e-12))
 
 
 def what_changed(

@@ -2,6 +2,8 @@
 
 import dataclasses
 import hashlib
+import io
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -15,7 +17,7 @@ from mer_tf.errors import ModelError
 from mer_tf.export import serving_graph, tflite, warmup
 from mer_tf.features import FEATURES  # noqa: F401 (registers the layers that a model may hold)
 from mer_tf.inference import Model
-from mer_tf.memory import SourceMemory
+from mer_tf.memory import Source, SourceMemory
 from mer_tf.models.network import Branch, Network
 
 TOLERANCE = 1e-3
@@ -36,10 +38,18 @@ class Trained:
         model = keras.saving.load_model(opened.folder / folder.KERAS, compile=False, safe_mode=True)
         return cls(Network.take_apart(model, opened.card.branches), opened.memory, opened.card)
 
-    def sources(self) -> list[tuple[Branch, FloatArray]]:
-        """Each branch, with its representations of the remembered source music."""
-        pairs = zip(self.network.branches, self.network.spans(), strict=True)
-        return [(b, self.memory.embedding[:, span].reshape(-1, *b.shape)) for b, span in pairs]
+    def sources(self) -> list[tuple[Branch, Source]]:
+        """Each branch, with its part of what is remembered of the source."""
+        memory = self.memory
+        return [
+            (
+                branch,
+                Source(
+                    memory.embedding[:, span].reshape(-1, *branch.shape), memory.channels[:, span]
+                ),
+            )
+            for branch, span in zip(self.network.branches, self.network.spans(), strict=True)
+        ]
 
     def write(self, path: Path, music: FloatArray, *, serving: bool = True) -> None:
         """Fill a new folder, and check each export against Keras on `music`, of shape (samples,).
@@ -55,7 +65,7 @@ class Trained:
             branches=network.describe(),
         )
         path.mkdir(exist_ok=True)
-        model.save(path / folder.KERAS)
+        _save_deflated(model, path / folder.KERAS)
         self.memory.save(path / folder.SOURCE)
         (path / folder.TFLITE).write_bytes(window_tflite(model))
         if network.timeline_head is not None:
@@ -93,6 +103,17 @@ class Trained:
                 [found[axis][0] for axis in AXES],
                 keras_score(model, some, window),
             )
+
+
+def _save_deflated(model: keras.Model, path: Path) -> None:
+    """Keras stores its archive uncompressed, and much of this one is zeros and JSON."""
+    model.save(path)
+    with (
+        zipfile.ZipFile(io.BytesIO(path.read_bytes())) as plain,
+        zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as packed,
+    ):
+        for name in plain.namelist():
+            packed.writestr(name, plain.read(name))
 
 
 def require_close(name: str, found: ArrayLike, expected: ArrayLike) -> None:

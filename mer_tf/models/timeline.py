@@ -8,7 +8,7 @@ from mer_tf.windows import CONTEXT_STEPS
 
 SPANS = (2.0, 5.0, 14.0)
 """The standard deviations, in half seconds, of the three Gaussian weightings."""
-LIKENESS = 1.0
+LIKENESS = 2.0
 """The squared distance between two moments at which one counts 1/e as much for the other."""
 
 _REACH = CONTEXT_STEPS - 1

@@ -8,6 +8,7 @@ import numpy as np
 
 from mer_tf.backend import keras, tf
 from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.memory import Source
 from mer_tf.models import adapter, thesis
 from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Adaptation
@@ -33,7 +34,7 @@ class _Trainee(NamedTuple):
 
 def adapt_branch(
     branch: Branch,
-    source: FloatArray,
+    source: Source,
     target: FloatArray,
     examples: Examples,
     settings: Adaptation,
@@ -55,7 +56,7 @@ def adapt_branch(
         moved = represent(candidate, examples)
         choice = judge.choose([{"step": 1} | judge.measure(moved)])
     elif settings.method == "coral":
-        change = alignment.coral(source, target)
+        change = alignment.coral(judge.source, target)
         candidate, moved = _with_adapter(branch, change), change(target).numpy()
         choice = judge.choose([{"step": 1} | judge.measure(moved)])
     else:
@@ -145,16 +146,17 @@ def _train(
             {"use_ema": True, "ema_momentum": settings.averaging} if settings.averaging else {}
         )
         adda.compile(
-            keras.optimizers.RMSprop(settings.encoder_rate, **averaging),
+            keras.optimizers.RMSprop(
+                settings.adapter_rate if settings.train == "adapter" else settings.encoder_rate,
+                **averaging,
+            ),
             keras.optimizers.RMSprop(settings.critic_rate),
             steps_per_execution=steps,
         )
     clips, updates = settings.batch_size, settings.critic_steps
 
     def iterations(rng: np.random.Generator) -> tf.data.Dataset:
-        source = _rows(
-            judge.source, rng.choice(len(judge.source), (steps, clips, updates), p=judge.weights)
-        )
+        source = _rows(judge.source, rng.integers(len(judge.source), size=(steps, clips, updates)))
         target = trainee.inputs(
             rng.integers(len(judge.target), size=(steps, clips * (updates + 1))), rng
         )

@@ -18,6 +18,7 @@ from mer_tf.datasets import Dataset, Song, sample
 from mer_tf.errors import AudioError
 from mer_tf.features.base import FrontEnd, RepeatUpTo
 from mer_tf.settings import Data
+from mer_tf.training.workers import windows_of
 
 _LONGEST_AUTO_WINDOW = 29
 
@@ -51,6 +52,11 @@ class Examples:
         numbers = np.unique(names, return_inverse=True)[1]
         return numbers[self.owners] if np.bincount(numbers).max() <= len(names) / 5 else self.owners
 
+    @property
+    def firsts(self) -> IntArray:
+        """Each song's first window, as an index."""
+        return np.unique(self.owners, return_index=True)[1]
+
     def only(self, songs: Iterable[Song]) -> Self:
         wanted = {song.clip for song in songs}
         kept = [index for index, song in enumerate(self.songs) if song.clip in wanted]
@@ -63,8 +69,7 @@ class Examples:
 
     def song_means(self, values: FloatArray) -> FloatArray:
         """From a row for each window to a row for each song."""
-        counts = np.bincount(self.owners)
-        return np.asarray(np.add.reduceat(values, np.cumsum(counts) - counts) / counts[:, None])
+        return np.asarray(np.add.reduceat(values, self.firsts) / np.bincount(self.owners)[:, None])
 
     def batches(self, size: int = 32) -> tuple[tf.data.Dataset, IntArray]:
         """Batches of windows of equal length, so none is padded, and the order they come in."""
@@ -177,7 +182,7 @@ class Extractor:
     def _decoded(
         self, dataset: Dataset, songs: dict[str, Song]
     ) -> Iterator[tuple[str, list[windows.Window]]]:
-        cut = functools.partial(windows.spread, length=self.window, most=self.most)
+        cut = functools.partial(windows_of, self.window, self.most)
         decoded = parallel.map_files(cut, [song.clip for song in songs.values()])
         for key, result in zip(songs, progress(decoded, "Extracting", len(songs)), strict=True):
             if isinstance(result, AudioError):

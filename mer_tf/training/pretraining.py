@@ -10,6 +10,7 @@ import numpy as np
 
 from mer_tf import files, parallel
 from mer_tf.audio import Clip
+from mer_tf.augment import Rerecorded
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
@@ -28,7 +29,7 @@ from mer_tf.training.kernel import KernelPath
 from mer_tf.training.loop import Session
 
 MIN_SONGS = 8
-_SONGS_MEASURED = 400
+_SONGS_MEASURED, _CHANNELS = 400, 128
 
 
 @dataclasses.dataclass(frozen=True)
@@ -86,8 +87,13 @@ def pretrain(
     settings: Settings,
     session: Session,
     student: Student | None = None,
+    *,
+    adaptable: bool = True,
 ) -> Trained:
-    """Train on `songs` of `dataset`. `student` stands in for the bundled encoder."""
+    """Train on `songs` of `dataset`. `student` stands in for the bundled encoder.
+
+    A model that will only be scored need not be `adaptable`, which saves describing its source.
+    """
     plan = settings.model.branches()
     if student is None and any(name == "bundled" for name, _, _ in plan):
         student = Student.bundled()
@@ -132,13 +138,17 @@ def pretrain(
         settings=settings.model_dump(mode="json"),
         songs={"trained": trained, "rated": [], "heard": student.heard if student else []},
     )
-    return Trained(network, _remember(np.hstack(representations), examples[0], window), card)
+    embedding = np.hstack(representations)
+    properties, channels = np.full((len(embedding), len(PROPERTIES)), np.nan), embedding[:0]
+    if adaptable:
+        properties = measure_properties(examples[0], window)
+        channels = _channel_effects(dataset, network, extractors, examples[0], embedding)
+    return Trained(network, _remember(embedding, examples[0], properties, channels), card)
 
 
 def measure_properties(examples: Examples, window: int) -> FloatArray:
     """A row of musical properties for each window: NaN but for the first windows of some songs."""
-    firsts = np.unique(examples.owners, return_index=True)[1]
-    rows = firsts[_spaced(len(firsts), _SONGS_MEASURED)]
+    rows = examples.firsts[_spaced(len(examples.songs), _SONGS_MEASURED)]
     clips = [examples.songs[examples.owners[row]].clip for row in rows]
     properties = np.full((len(examples.owners), len(PROPERTIES)), np.nan)
     measured = parallel.map_files(functools.partial(measure_clip, length=window), clips)
@@ -194,8 +204,39 @@ def _kernel_regressor(
     )
 
 
-def _remember(embedding: FloatArray, examples: Examples, window: int) -> SourceMemory:
-    properties = measure_properties(examples, window)
+def _channel_effects(
+    dataset: Dataset,
+    network: Network,
+    extractors: list[Extractor],
+    examples: Examples,
+    embedding: FloatArray,
+) -> FloatArray:
+    """For each random recording channel, the mean change that it makes to two songs' embeddings."""
+    chosen = np.random.default_rng(0).integers(
+        len(examples.songs), size=2 * min(_CHANNELS, len(examples.songs) // 2)
+    )
+    copies = [
+        Song(Rerecorded(examples.songs[song].path, channel=n // 2)) for n, song in enumerate(chosen)
+    ]
+    heard = extract_all(
+        Dataset(dataset.folder, "copies", copies),
+        copies,
+        [dataclasses.replace(x, most=1) for x in extractors],
+    )
+    moved = np.hstack(
+        [
+            own.apply(b.encoder).reshape(len(copies), -1)
+            for b, own in zip(network.branches, heard, strict=True)
+        ]
+    )
+    return np.asarray(
+        (moved - embedding[examples.firsts[chosen]]).reshape(-1, 2, moved.shape[1]).mean(axis=1)
+    )
+
+
+def _remember(
+    embedding: FloatArray, examples: Examples, properties: FloatArray, channels: FloatArray
+) -> SourceMemory:
     rows = np.flatnonzero(~np.isnan(properties[:, 0]))
     rows = np.union1d(rows, _spaced(len(embedding), MAX_ROWS - len(rows)))
     parts: tuple[np.ndarray, ...] = (
@@ -205,7 +246,7 @@ def _remember(embedding: FloatArray, examples: Examples, window: int) -> SourceM
         properties,
         examples.artists,
     )
-    return SourceMemory.remember(*(part[rows] for part in parts))
+    return SourceMemory.remember(*(part[rows] for part in parts), channels=channels)
 
 
 def _spaced(count: int, most: int) -> np.ndarray:

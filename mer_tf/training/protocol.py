@@ -66,7 +66,9 @@ def within_source(source: Dataset, settings: Settings, session: Session) -> Expe
         path = session.checkpoints / f"fold-{number}.npz"
         say(f"Fold {number} of {settings.protocol.folds}{': done before' if path.exists() else ''}")
         if not path.exists():
-            model = pretrain(source, split[0], settings, session.stage(f"fold_{number}"))
+            model = pretrain(
+                source, split[0], settings, session.stage(f"fold_{number}"), adaptable=False
+            )
             ours = _by_encoder(model, [own.only(split[1]) for own in examples])
             baseline = _baseline(
                 {k: x[kept] for k, x in statistics.items()},

@@ -1,25 +1,36 @@
 """Distilling the fast salience network from the published one. No rating is used."""
 
+from collections.abc import Sequence
+from pathlib import Path
+
 import numpy as np
 
-from mer_tf import windows
+from mer_tf import files, windows
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.conventions import SAMPLE_RATE
+from mer_tf.datasets import Dataset, Song
 from mer_tf.features import hcqt
-from mer_tf.features.salience import FastSalience
-from mer_tf.training.examples import Examples
+from mer_tf.features.salience import FastSalience, Salience
+from mer_tf.training.examples import Examples, Extractor
 from mer_tf.training.loop import Session
 
-_CROP, _BATCH, _CROPS_PER_ROUND = 24, 16, 6400
+_CROP, _BATCH, _CROPS_PER_ROUND = 16, 8, 3200
+_WINDOW = 5 * SAMPLE_RATE
 
 
-def train_fast_salience(
-    taught: Examples, window: int, rounds: int, session: Session
-) -> keras.Model:
+def distil(dataset: Dataset, songs: Sequence[Song], rounds: int, path: Path) -> None:
+    taught = Extractor(Salience.published(), _WINDOW, SAMPLE_RATE, 1)(dataset, songs)
+    network = _train(taught, rounds, Session("", 0).stage("salience"))
+    with files.atomic(path) as draft, draft.open("wb") as file:
+        np.savez(file, *network.get_weights())
+
+
+def _train(taught: Examples, rounds: int, session: Session) -> keras.Model:
     """`taught` holds the published network's salience of each song's first window."""
     transform = tf.function(hcqt.HarmonicCQT(), input_signature=[tf.TensorSpec([1, None])])
     pieces = []
     for song, salience in zip(taught.songs, taught.features().as_numpy_iterator(), strict=True):
-        inputs = transform(windows.spread(song.clip, window, 1)[0].samples[None])[0].numpy()
+        inputs = transform(windows.spread(song.clip, _WINDOW, 1)[0].samples[None])[0].numpy()
         pieces.append(np.dstack([inputs, salience[: len(inputs)]]).astype(np.float16))
     ends = np.cumsum([len(piece) for piece in pieces])
     starts = np.concatenate(

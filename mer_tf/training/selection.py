@@ -9,7 +9,9 @@ from scipy import stats
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
 from mer_tf.evaluation.changes import domain_distance
+from mer_tf.memory import Source
 from mer_tf.settings import Adaptation
+from mer_tf.training.shift import split_shift
 
 _SMALLEST_GAIN = 0.01
 
@@ -25,53 +27,68 @@ class Choice:
 
 
 class Judge:
-    """Measures candidates by their representations of the target, and picks one."""
+    """Measures candidates by their representations of the target, and picks one.
+
+    Attributes:
+        source: where adaptation should bring the target. With `keep_content`, that is the source
+            moved by the part of the shift that is due to the music.
+    """
 
     def __init__(
-        self, source: FloatArray, target: FloatArray, regressor: keras.Model, settings: Adaptation
+        self, source: Source, target: FloatArray, regressor: keras.Model, settings: Adaptation
     ) -> None:
-        self.source, self.target = source, target
-        self.weights = None
-        self._regressor, self._settings = regressor, settings
+        self.source, self.target = source.representations, target
+        self._regressor, self._settings, self._finding = regressor, settings, ""
+        if settings.keep_content and settings.method != "none":
+            music, recording = split_shift(source, target)
+            self.source = (self.source + music).astype(np.float32)
+            sizes = np.linalg.norm(music), np.linalg.norm(recording)
+            self._finding = (
+                f"{sizes[1] / (sum(sizes) + 1e-12):.0%} of the shift from the source looks like a different "
+                "recording, which adaptation may undo. The rest looks like different music, which "
+                "is left as it is: only ratings can tell how listeners hear that. "
+            )
         self._ranks = self._ranked(target)
         self.unadapted = self.measure(target)
 
     def measure(self, moved: FloatArray) -> dict[str, float]:
-        """The distance to the source, and the rank correlation with the unadapted model on its worse axis."""
+        """The distance to `source`, and Spearman's correlation with the unadapted model's worse axis."""
         gaps = ((self._ranked(moved) - self._ranks) ** 2).sum(axis=0)
         agreement = 1 - 6 * gaps.max() / (len(moved) * (len(moved) ** 2 - 1))
-        return {
-            "distance": domain_distance(self.source, moved, self.weights),
-            "agreement": float(agreement),
-        }
+        return {"distance": domain_distance(self.source, moved), "agreement": float(agreement)}
 
     def choose(self, candidates: Sequence[dict[str, float]]) -> Choice:
-        start, least = self.unadapted["distance"], self._settings.min_agreement
         if not candidates:
-            return Choice(
-                0, start, start, 1.0, "The settings ask for no adaptation without ratings."
-            )
+            return self._unadapted("the settings ask for no adaptation without ratings")
         if self._settings.selection == "last":
-            best, why = candidates[-1], "the settings ask for the last one, unchecked"
-        else:
-            sound = [logs for logs in candidates if logs["agreement"] >= least]
-            best = min(sound, key=lambda logs: logs["distance"], default={"distance": start})
-            if best["distance"] > start - _SMALLEST_GAIN:
-                why = "the target is already as close to the source as adaptation can bring it"
-                if len(sound) < len(candidates):
-                    why = "no candidate came closer to the source without reordering the target's songs"
-                return Choice(0, start, start, 1.0, f"The unadapted model was kept, because {why}.")
-            why = "it brings the target closest to the source while keeping the songs in nearly the same order"
-        which = (
-            f"The checkpoint of iteration {best['step']:g}"
-            if len(candidates) > 1 or best["step"] > 1
-            else "The adapted model"
+            return self._adapted(candidates[-1], "the settings ask for the last one, unchecked")
+        closer = [
+            x for x in candidates if x["distance"] <= self.unadapted["distance"] - _SMALLEST_GAIN
+        ]
+        sound = [x for x in closer if x["agreement"] >= self._settings.min_agreement]
+        if not closer:
+            return self._unadapted("no candidate brought the target clearly closer to the source")
+        if not sound:
+            return self._unadapted(
+                "the candidates that came closer to the source reordered the songs"
+            )
+        why = "it brings the target closest to the source, with its songs in nearly the same order"
+        return self._adapted(min(sound, key=lambda logs: logs["distance"]), why)
+
+    def _unadapted(self, why: str) -> Choice:
+        start = self.unadapted["distance"]
+        return Choice(
+            0, start, start, 1.0, f"{self._finding}The unadapted model was kept, because {why}."
         )
+
+    def _adapted(self, logs: dict[str, float], why: str) -> Choice:
+        start, step = self.unadapted["distance"], int(logs["step"])
         reason = (
-            f"{which} was chosen, because {why}. The distance went from {start:.3f} to "
-            f"{best['distance']:.3f}, and the agreement in rank with the unadapted model is {best['agreement']:.3f}."
+            f"{self._finding}The {f'checkpoint of iteration {step}' if step > 1 else 'adapted model'} was chosen, because "
+            f"{why}. The distance to undo went from {start:.3f} to {logs['distance']:.3f}, and the "
+            f"rank correlation with the unadapted model is {logs['agreement']:.3f}."
         )
-        return Choice(int(best["step"]), best["distance"], start, best["agreement"], reason)
+        return Choice(step, logs["distance"], start, logs["agreement"], reason)
 
     def _ranked(self, representation: FloatArray) -> FloatArray:
         return np.asarray(stats.rankdata(self._regressor(representation, training=False), axis=0))

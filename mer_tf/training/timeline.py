@@ -8,7 +8,7 @@ import numpy as np
 from scipy import optimize
 
 from mer_tf.backend import keras, tf
-from mer_tf.conventions import AXES, FloatArray
+from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Song, pieces
 from mer_tf.datasets.pieces import Piece
 from mer_tf.export.trained import Trained
@@ -27,9 +27,12 @@ _MOST_ROWS = 45_000
 
 def frames_describer(model: Model) -> sequences.Describer:
     """The encoder's frames, from the same LiteRT path that `timeline` takes for users."""
-    width = next(model.frames(np.zeros(44_100, np.float32), 22_050)).shape[1]
+    # Models with the same encoder share their cache, and the frames of a chirp tell which those are.
+    chirp = np.sin(np.arange(SAMPLE_RATE) ** 2 / 20_000) / 2
+    probe = np.concatenate(list(model.frames(chirp, SAMPLE_RATE)))
+    compute = functools.partial(frames_of_piece, model)
     return sequences.Describer(
-        "frames", model.card.id, {"frames": width}, functools.partial(frames_of_piece, model)
+        "frames", probe.round(3).tolist(), {"frames": probe.shape[1]}, compute
     )
 
 

@@ -25,7 +25,7 @@ Space = dict[str, tuple[float, float]]
 _KERNEL: Space = {"kernel_width": (1 / 8, 8)}
 _GRADIENT: Space = dict.fromkeys(("learning_rate", "weight_decay", "mixup"), (1 / 4, 4))
 _GRADIENT |= dict.fromkeys(("dropout", "time_mask", "frequency_mask"), (1 / 4, 2))
-_ADAPTATION: Space = dict.fromkeys(("encoder_rate", "critic_rate", "anchor"), (1 / 4, 4))
+_ADAPTATION: Space = dict.fromkeys(("critic_rate", "anchor"), (1 / 4, 4))
 _SHARES = ("dropout", "time_mask", "frequency_mask")
 _FAILED = 1e3
 
@@ -48,7 +48,7 @@ def tune(
         space = _KERNEL if exact and settings.model.regressor != "convolutional" else _GRADIENT
 
         def validation_loss(trial: Settings, session: Session) -> float:
-            pretrain(source, songs, trial, session)
+            pretrain(source, songs, trial, session, adaptable=False)
             stages = session.monitor.curves.values()
             return sum(min(logs["validation_loss"] for logs in stage) for stage in stages) / len(
                 stages
@@ -70,7 +70,8 @@ def tune(
             ]
             return sum(choice.distance for choice in choices) / len(choices)
 
-        settings = _search("adaptation", _ADAPTATION, distance, settings, trials, folder, logs)
+        space = _ADAPTATION | {f"{settings.adaptation.train}_rate": (1 / 4, 4)}
+        settings = _search("adaptation", space, distance, settings, trials, folder, logs)
     return settings
 
 

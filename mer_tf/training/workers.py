@@ -1,14 +1,22 @@
-"""What worker processes compute for a piece. They import this module, so it has no TensorFlow."""
+"""What worker processes compute. They import this module, so it has no TensorFlow."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
-from mer_tf import windows
+from mer_tf import augment, windows
 from mer_tf.audio import Clip
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import pieces
 from mer_tf.inference import Model
+
+
+def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:
+    cuts = windows.spread(clip, length, most)
+    if not isinstance(clip, augment.Rerecorded):
+        return cuts
+    rng = np.random.default_rng(clip.channel)
+    return [cut._replace(samples=augment.through_random_channel(cut.samples, rng)) for cut in cuts]
 
 
 def frames_of_piece(model: Model, clips: Sequence[Clip]) -> dict[str, FloatArray]:

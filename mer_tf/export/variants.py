@@ -1,0 +1,122 @@
+"""Smaller TFLite files, whose learnt weights are stored as float16 or as int8.
+
+The converter's own quantisation would also round the front end's Fourier matrices and put 8-bit
+noise on its spectra. So the finished file is edited instead: each large weight after the front end
+is stored in the narrow type, behind a DEQUANTIZE operator that LiteRT folds away when it loads.
+"""
+
+import time
+from pathlib import Path
+from typing import Any, Literal
+
+import flatbuffers
+import numpy as np
+from ai_edge_litert import schema_py_generated as schema
+
+from mer_tf import files, folder, windows
+from mer_tf.conventions import AXES, SAMPLE_RATE
+from mer_tf.datasets import Dataset, sample
+from mer_tf.errors import AudioError, ModelError
+from mer_tf.export.trained import Trained
+from mer_tf.inference import Model
+from mer_tf.lite import LiteFunction
+
+Precision = Literal["float16", "int8"]
+
+MOST_ERROR = 0.03
+_SONGS, _SMALLEST = 60, 2048
+_WITH_WEIGHTS = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CONNECTED)
+
+
+def write_variant(model: Model, precision: Precision, music: Dataset, path: Path) -> str:
+    """Write the variant unless it strays from Keras on `music`. Returns its size, speed and error."""
+    music.require_audio()
+    exact = model.card.content(model.folder, folder.TFLITE)
+    content = narrowed(
+        exact, precision, ["{feature}_{minimum}".format(**b) for b in model.card.branches]
+    )
+    reference, variant = Trained.load(model.folder).network.assemble(), LiteFunction(content)
+    errors, seconds, heard = [], 0.0, 0
+    for song in sample(music.songs, _SONGS, 0):
+        try:
+            cuts = windows.spread(song.clip, model.card.window_samples, 2)
+        except AudioError as error:
+            music.leave_out(song, error)
+            continue
+        samples, start = cuts[-1].samples, time.perf_counter()
+        found = variant(samples)
+        seconds, heard = seconds + time.perf_counter() - start, heard + len(samples)
+        expected = reference(samples[None], training=False)["emotion"][0]
+        errors.append(np.abs([found[axis] for axis in AXES] - expected))
+    if not errors:
+        raise AudioError(f"{music.folder}: holds no readable audio; give --music another folder")
+    valence, arousal = mean = np.mean(errors, axis=0)
+    measured = f"{valence:.4f} in valence and {arousal:.4f} in arousal, on average over {len(errors)} songs"
+    if not mean.max() <= MOST_ERROR:
+        raise ModelError(
+            f"{path}: strays from Keras by {measured}, more than {MOST_ERROR}; use model.tflite"
+        )
+    with files.atomic(path) as draft:
+        draft.write_bytes(content)
+    return (
+        f"{path}: {len(content) / 1e6:.2f} MB (float32: {len(exact) / 1e6:.2f} MB), "
+        f"{heard / SAMPLE_RATE / seconds:.0f} times real time on one core. It differs from Keras by {measured}."
+    )
+
+
+def narrowed(content: bytes, precision: Precision, spared: list[str]) -> bytes:
+    """`spared` names the layers whose constants stay exact."""
+    model = schema.ModelT.InitFromPackedBuf(content, 0)
+    dequantize = schema.OperatorCodeT()
+    dequantize.builtinCode = dequantize.deprecatedBuiltinCode = schema.BuiltinOperator.DEQUANTIZE
+    dequantize.version = 3 if precision == "float16" else 5
+    model.operatorCodes.append(dequantize)
+    for graph in model.subgraphs:
+        added = []
+        for operator in graph.operators:
+            name = graph.tensors[operator.outputs[0]].name.decode() if len(operator.outputs) else ""
+            kind = model.operatorCodes[operator.opcodeIndex].builtinCode
+            if kind not in _WITH_WEIGHTS or any(layer in name for layer in spared):
+                continue
+            weights = graph.tensors[operator.inputs[1]]
+            data = model.buffers[weights.buffer].data
+            if data is not None and len(data) >= 4 * _SMALLEST:
+                graph.tensors.append(_stored(model, weights, precision))
+                added.append(step := schema.OperatorT())
+                step.opcodeIndex = len(model.operatorCodes) - 1
+                step.inputs, step.outputs = [len(graph.tensors) - 1], [operator.inputs[1]]
+        graph.operators = added + graph.operators
+    used = {tensor.buffer for graph in model.subgraphs for tensor in graph.tensors}
+    used |= {entry.buffer for entry in model.metadata or []}
+    model.buffers = [
+        x if index in used else schema.BufferT() for index, x in enumerate(model.buffers)
+    ]
+    builder = flatbuffers.Builder(len(content))
+    builder.Finish(model.Pack(builder), file_identifier=b"TFL3")
+    return bytes(builder.Output())
+
+
+def _stored(model: Any, weights: Any, precision: Precision) -> Any:
+    """A narrow copy of a constant, which itself becomes a tensor to compute."""
+    values = np.frombuffer(model.buffers[weights.buffer].data, np.float32).reshape(
+        weights.shape[0], -1
+    )
+    narrow, buffer = schema.TensorT(), schema.BufferT()
+    narrow.name, narrow.shape, narrow.buffer = (
+        weights.name + b"_stored",
+        weights.shape,
+        len(model.buffers),
+    )
+    if precision == "float16":
+        narrow.type, rounded = schema.TensorType.FLOAT16, values.astype(np.float16).view(np.uint8)
+    else:
+        scales = np.abs(values).max(axis=1) / 127 + 1e-12
+        narrow.type, narrow.quantization = schema.TensorType.INT8, schema.QuantizationParametersT()
+        narrow.quantization.scale, narrow.quantization.zeroPoint = (
+            scales,
+            np.zeros(len(scales), np.int64),
+        )
+        rounded = np.round(values / scales[:, None]).astype(np.int8).view(np.uint8)
+    buffer.data, weights.buffer = rounded.ravel(), 0
+    model.buffers.append(buffer)
+    return narrow

@@ -1,0 +1,39 @@
+"""Rebuilds the weights of the fast salience network."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from mer_tf.cli import common
+
+app = common.new_app()
+
+
+@app.command()
+def distill_salience(
+    source: Annotated[
+        Path, typer.Option(metavar="DATASET", help="Music to learn on.", show_default=False)
+    ],
+    out: Annotated[
+        Path, typer.Option(metavar="FILE", help="The weights, as .npz.", show_default=False)
+    ],
+    songs: Annotated[
+        int, typer.Option(metavar="N", min=1, help="Songs to draw from the training split.")
+    ] = 200,
+    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="Rounds of 400 steps.")] = 8,
+) -> None:
+    """Have the published network label the first 5 s of some songs, and train the small one on that."""
+    from mer_tf.datasets import read_dataset, sample
+
+    music = read_dataset(source)
+    drawn = sample([song for song in music.songs if song.split in ("", "train")], songs, 0)
+
+    from mer_tf.training import salience
+
+    salience.distil(music, drawn, rounds, out)
+    common.finish(music.failed)
+
+
+if __name__ == "__main__":
+    common.run(app)
