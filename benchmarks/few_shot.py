@@ -19,7 +19,7 @@ from mer_tf.training.transfer import transfer
 DRAWS = 20
 
 
-def measure(name: str) -> dict[str, str]:
+def measure(name: str) -> dict[str, list[str]]:
     target, bundled = read_dataset(common.data(name)), Model()
     # As `mer-tf adapt` does: first without ratings, then the correction on top.
     done = transfer(Trained.load(), target, None, Settings(), Session("", 0))
@@ -32,35 +32,43 @@ def measure(name: str) -> dict[str, str]:
         few_shot.Basis(embedding, emotion, bundled.card.blocks),
     )
 
-    def r2(rated: np.ndarray) -> np.ndarray:
+    def scores(rated: np.ndarray) -> np.ndarray:
         fit = few_shot.fit_correction(basis, embedding[rated], emotion[rated], ratings[rated])
         corrected = np.clip(
             emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias, -1, 1
         )
-        return metrics.r2(np.delete(ratings, rated, 0).T, np.delete(corrected, rated, 0).T)
+        rest = np.delete(ratings, rated, 0).T, np.delete(corrected, rated, 0).T
+        return np.array([metrics.r2(*rest), metrics.rmse(*rest)])
 
-    found = {"None": common.pair(metrics.r2(ratings.T, emotion.T))}
+    def cells(draws: list[np.ndarray]) -> list[str]:
+        r2, rmse = np.mean(draws, axis=0)
+        spread = f" (± {common.pair(np.std(draws, axis=0)[0])})" if len(draws) > 1 else ""
+        return [common.pair(r2) + spread, common.pair(rmse, 3)]
+
+    found = {
+        "None": cells([np.array([f(ratings.T, emotion.T) for f in (metrics.r2, metrics.rmse)])])
+    }
     for count in (5, 10, 20, 40):
         draws = [
-            r2(np.random.default_rng(seed).permutation(len(ratings))[:count])
+            scores(np.random.default_rng(seed).permutation(len(ratings))[:count])
             for seed in range(DRAWS)
         ]
-        found[f"{count} at random"] = (
-            f"{common.pair(np.mean(draws, 0))} (± {common.pair(np.std(draws, 0))})"
-        )
+        found[f"{count} at random"] = cells(draws)
     plain = predict_songs(bundled, target, target.songs)
     vectors = np.stack([prediction.embedding for prediction in plain.predictions])
     chosen = few_shot.most_informative(
         few_shot.Basis(vectors, plain.emotion, bundled.card.blocks), vectors, plain.emotion, 20
     )
-    return found | {"20 suggested": common.pair(r2(np.array(chosen)))}
+    return found | {"20 suggested": cells([scores(np.array(chosen))])}
 
 
 if __name__ == "__main__":
     results = {name: measure(name) for name in ("soundtracks", "world-song")}
-    print(f"R², valence / arousal: the mean (and standard deviation) of {DRAWS} draws\n")
+    print(f"Valence / arousal: the mean (and standard deviation) of {DRAWS} draws\n")
     rows = [
-        [ratings, *(found[ratings] for found in results.values())]
+        [ratings, *(cell for found in results.values() for cell in found[ratings])]
         for ratings in results["soundtracks"]
     ]
-    common.print_table(["Ratings", *results], rows)
+    common.print_table(
+        ["Ratings", *(f"{name}, {metric}" for name in results for metric in ("R²", "RMSE"))], rows
+    )

@@ -87,17 +87,24 @@ def by_peer(
     target: FloatArray,
     seed: int,
 ) -> FloatArray:
-    """The `adapt` package's method, from the same start: our regressor behind an identity layer."""
+    """The `adapt` package's method, from the same start: our regressor between identity layers."""
     from adapt import feature_based
 
     width = target.shape[1]
     encoder = keras.Sequential(
         [keras.Input((width,)), keras.layers.Dense(width, kernel_initializer="identity")]
     )
+    task = keras.Sequential(
+        [
+            keras.Input((width,)),
+            copy_of(regressor),
+            keras.layers.Dense(2, kernel_initializer="identity"),
+        ]
+    )
     options = {"pretrain": False} if name == "ADDA" else {}
     peer = getattr(feature_based, name)(
         encoder,
-        copy_of(regressor),
+        task,
         Xt=target,
         loss="mse",
         optimizer=keras.optimizers.Adam(PEER_RATE),
@@ -108,7 +115,7 @@ def by_peer(
     )
     with warnings.catch_warnings(action="ignore"):
         peer.fit(source.representations, ratings, epochs=PEER_EPOCHS, batch_size=64, verbose=0)
-    return peer.encoder_(target).numpy()
+    return peer.task_(peer.encoder_(target)).numpy()
 
 
 def estimates(task: Task, seeds: int) -> dict[str, list[FloatArray]]:
@@ -119,14 +126,19 @@ def estimates(task: Task, seeds: int) -> dict[str, list[FloatArray]]:
     )
     target = represent(branch, examples)
     thesis = load_settings(Settings, common.ROOT / "recipes/thesis-timbre.toml", None).adaptation
+    # The thesis's rates, schedule and losses. Its own critic is made for a (128, 3) representation.
     thesis = thesis.changed(
-        train="adapter", adapter_rate=thesis.encoder_rate, checkpoint_every=thesis.iterations
+        train="adapter",
+        critic="dense",
+        adapter_rate=thesis.encoder_rate,
+        checkpoint_every=thesis.iterations,
     )
 
     def ours(settings: Adaptation, seed: int) -> FloatArray:
-        return adapt_branch(
-            branch, source, target, examples, settings, Session("", seed).stage("adaptation")
-        )[1]
+        session = Session("", seed).stage("adaptation")
+        return branch.regressor(
+            adapt_branch(branch, source, target, examples, settings, session)[1]
+        ).numpy()
 
     peer = {
         "regressor": branch.regressor,
@@ -135,17 +147,14 @@ def estimates(task: Task, seeds: int) -> dict[str, list[FloatArray]]:
         "target": target,
     }
     methods = {
-        "Unadapted": lambda seed: target,
+        "Unadapted": lambda seed: branch.regressor(target).numpy(),
         "Thesis's settings": functools.partial(ours, thesis),
         "Our default": functools.partial(ours, Adaptation()),
         "adapt: ADDA": functools.partial(by_peer, "ADDA", **peer),
         "adapt: DeepCORAL": functools.partial(by_peer, "DeepCORAL", **peer),
     }
     found = {
-        name: [
-            examples.song_means(branch.regressor(method(seed=seed)).numpy().clip(-1, 1))
-            for seed in range(seeds)
-        ]
+        name: [examples.song_means(method(seed=seed).clip(-1, 1)) for seed in range(seeds)]
         for name, method in methods.items()
     }
     ratings = examples.song_means(examples.ratings)

@@ -147,7 +147,9 @@ def test_deam(tmp_path):
     folder_with(tmp_path, "deep/MEMD_audio/2.mp3", "deep/MEMD_audio/2001.mp3", "a/b/keep")
     tables = {
         "static_annotations_averaged_songs_1_2000": "song_id, valence_mean, arousal_mean\n2,3,7",
-        "static_annotations_averaged_songs_2000_2058": "song_id, valence_mean, valence_ max_mean, arousal_mean\n2001,9,1,5",
+        "static_annotations_averaged_songs_2000_2058": (
+            "song_id, valence_mean, valence_ max_mean, arousal_mean\n2001,9,1,5"
+        ),
         "valence": "song_id,sample_15000ms,sample_15500ms,sample_16000ms\n2,0.1,0.2",
         "arousal": "song_id,sample_15000ms,sample_15500ms,sample_16000ms\n2,-0.1,-0.2,-0.3",
     }

@@ -129,8 +129,7 @@ def test_the_feature_sets():
         opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.LowLevelDescriptors_Deltas
     )
     deltas = smile.process_signal(samples, RATE).to_numpy()[100:200].std(axis=0)
-    # openSMILE leaves unvoiced frames out of the deltas of its first six descriptors.
-    np.testing.assert_allclose(found["organisers"][2, 201:], deltas[6:], rtol=0.02, atol=1e-6)
+    np.testing.assert_allclose(found["organisers"][2, 195:], deltas, rtol=1e-3, atol=1e-6)
 
 
 def test_the_seven_functionals_of_a_ramp():
@@ -183,7 +182,7 @@ def test_an_extreme_learning_machine_learns_a_curve():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (2000, 3))
     machine = ensemble.fit_machine(x, x[:, 0] * x[:, 1], np.arange(2000) // 20, 100, rng)
-    assert machine(np.array([[0.5, -0.6, 0]]))[0, 0] == pytest.approx(-0.3, abs=0.05)
+    assert float(machine(np.array([[0.5, -0.6, 0]]))[0, 0]) == pytest.approx(-0.3, abs=0.05)
 
 
 def test_both_selection_criteria():

@@ -74,8 +74,12 @@ def test_musicnn_is_the_graph_stored_with_its_checkpoint():
     pytest.importorskip("musicnn")
     checkpoint = musicnn.find_checkpoint()
     mel = MusicnnMel()(np.stack([music(3), music(3, 1, major=False, tempo=1)])).numpy()[:, :187]
+    stored = tf.compat.v1.MetaGraphDef.FromString((checkpoint / ".meta").read_bytes())
+    for node in stored.graph_def.node:
+        # TensorFlow 1 noted shapes for its gradients that today's version works out differently.
+        node.attr.pop("_output_shapes", None)
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
-        tf.compat.v1.train.import_meta_graph(f"{checkpoint}/.meta", clear_devices=True).restore(
+        tf.compat.v1.train.import_meta_graph(stored, clear_devices=True).restore(
             session, f"{checkpoint}/"
         )
         expected = session.run(

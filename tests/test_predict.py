@@ -219,7 +219,12 @@ def test_a_two_hour_file_takes_under_400_megabytes(tmp_path):
         minute = np.resize(music(10), 60 * 8000)
         for _ in range(120):
             file.write(minute)
-    script = "import mer_tf, sys; m = mer_tf.load(); m.predict(sys.argv[1]); print(len(m.timeline(sys.argv[1]).time), open('/proc/self/status').read().split('VmHWM:')[1])"
+    script = """
+import mer_tf, sys
+steps = len(mer_tf.load().timeline(sys.argv[1]).time)
+mer_tf.load().predict(sys.argv[1])
+print(steps, open("/proc/self/status").read().split("VmHWM:")[1])
+"""
     steps, kilobytes, *_ = python("-c", script, tmp_path / "long.wav").succeeded().out.split()
     assert int(steps) == 14_400
     assert int(kilobytes) < 400_000

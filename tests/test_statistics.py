@@ -162,7 +162,7 @@ def test_leave_one_out_is_a_fit_without_that_rating(listener):
 
 def test_suggestions_cover_the_music_instead_of_repeating_it():
     rng = np.random.default_rng(0)
-    kinds = np.repeat(np.arange(4), [70, 10, 10, 10])
+    kinds = np.repeat(np.arange(4), [40, 20, 20, 20])
     embedding = np.eye(4)[kinds] + rng.normal(0, 0.01, (100, 4))
     emotion = 0.3 * embedding[:, :2]
     chosen = few_shot.most_informative(

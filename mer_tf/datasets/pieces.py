@@ -65,7 +65,8 @@ def with_timelines(dataset: Dataset, skip_seconds: float = 0) -> list[Song]:
     songs = [song for song in dataset.songs if song.timeline]
     if not songs:
         raise DatasetError(
-            f"{dataset.folder}: has no ratings over time; add timeline.csv with file, time, valence and arousal"
+            f"{dataset.folder}: has no ratings over time; add timeline.csv with file, time, "
+            "valence and arousal"
         )
     if missing := len(dataset.songs) - len(songs):
         dataset.report(

@@ -1,9 +1,8 @@
 """The feature sets of Xu et al. (2015). Row k describes the second around (k + 1) / 2 s."""
 
-import functools
+import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from scipy import ndimage, special
@@ -30,16 +29,13 @@ def describe(
     found = {}
     if "deam" in names:
         found["deam"] = _deam_features(path, steps)
-    if "song" in names:
-        found["song"] = _smile("Functionals").process_signal(samples, SAMPLE_RATE).to_numpy()
-    if {"organisers", "groups"} & set(names):
-        table = _smile("LowLevelDescriptors").process_signal(samples, SAMPLE_RATE)
-        low_level = table.to_numpy()
-        seconds = [each_second(x, steps) for x in (low_level, delta(low_level))]
+    if set(names) - {"deam"}:
+        columns, low_level, deltas, found["song"] = _open_smile(samples)
+        seconds = [each_second(x, steps) for x in (low_level, deltas)]
         found["organisers"] = np.hstack([f(x, axis=2) for x in seconds for f in (np.mean, np.std)])
         if "groups" in names:
-            auditory = table.columns.str.startswith("audSpec_Rfilt")
-            spectral = table.columns.str.contains("pcm_fftMag|mfcc")
+            auditory = np.array([name.startswith("audSpec_Rfilt") for name in columns])
+            spectral = np.array([name.startswith(("pcm_fftMag", "mfcc")) for name in columns])
             groups = [low_level[:, kept] for kept in (auditory, spectral, ~auditory & ~spectral)]
             # In pieces of five minutes, or a long song's frames would fill the memory.
             parts = np.array_split(samples, 1 + steps // _CHUNK_STEPS)
@@ -86,10 +82,51 @@ def functionals(frames: FloatArray, steps: int) -> FloatArray:
     )
 
 
-@functools.cache
-def _smile(level: str) -> Any:
-    opensmile = require_extra("opensmile", "paper")
-    return opensmile.Smile(opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel[level])
+def _open_smile(samples: FloatArray) -> tuple[list[str], FloatArray, FloatArray, FloatArray]:
+    """ComParE 2016: the 65 descriptors' names, their values, their deltas, and the song's functionals.
+
+    The package's `Smile` class takes one pass over the audio for each of those, and its engine one.
+    """
+    engine = require_extra("opensmile.core.lib", "paper")
+    configs = Path(engine.__file__).parent / "config"
+    includes = {
+        "source": "standard_external_wave_input",
+        "sink": "standard_data_output",
+        "bufferModeRbConf": "BufferModeRb",
+        "frameModeFunctionalsConf": "FrameModeFunctionals",
+    }
+    widths = {"lld": 65, "lld_de": 65, "func": WIDTHS["song"]}
+    with tempfile.TemporaryDirectory() as folder:
+        options = {
+            name: str(configs / "shared" / f"{stem}.conf.inc") for name, stem in includes.items()
+        }
+        options |= {f"{name}_csv_output": str(Path(folder, name)) for name in widths}
+        smile = engine.OpenSMILE()
+        smile.initialize(
+            str(configs / "compare" / "ComParE_2016.conf"),
+            options | {"sampleRate": SAMPLE_RATE, "nBits": 16},
+            loglevel=0,
+        )
+        smile.external_audio_source_write_data(
+            "extsource", (samples * 32768).astype("<i2").tobytes()
+        )
+        smile.external_audio_source_set_eoi("extsource")
+        smile.run()
+        smile.free()
+        with Path(folder, "lld").open() as file:
+            names = file.readline().strip().split(";")[-65:]
+        low_level, deltas, song = (
+            np.loadtxt(
+                Path(folder, name),
+                "f4",
+                delimiter=";",
+                skiprows=1,
+                usecols=range(-width, 0),
+                ndmin=2,
+            )
+            for name, width in widths.items()
+        )
+    return names, low_level, deltas, song
 
 
 def _deam_features(path: Path | None, steps: int) -> FloatArray:

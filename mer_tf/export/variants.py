@@ -60,7 +60,8 @@ def write_variant(model: Model, precision: Precision, music: Dataset, path: Path
         draft.write_bytes(content)
     return (
         f"{path}: {len(content) / 1e6:.2f} MB (float32: {len(exact) / 1e6:.2f} MB), "
-        f"{heard / SAMPLE_RATE / seconds:.0f} times real time on one core. It differs from Keras by {measured}."
+        f"{heard / SAMPLE_RATE / seconds:.0f} times real time on one core. "
+        f"It differs from Keras by {measured}."
     )
 
 

@@ -1,5 +1,6 @@
 """The networks of Xu et al. (2015): BLSTMs at several scales, and extreme learning machines."""
 
+import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -8,6 +9,11 @@ from scipy import signal
 from mer_tf.backend import Tensor, keras, tf
 
 layers = keras.layers
+
+# Keras's recurrent layers use a mask but do not pass it on, and say so. Each is given its own here.
+warnings.filterwarnings(
+    "ignore", "Layer .* \\(of type (LSTM|Bidirectional)\\) was passed an input with a mask"
+)
 
 PRETRAINED_LAYERS = 2
 _SMOOTHING = 50

@@ -47,7 +47,7 @@ def fit_heads(
     session: Session,
     student: Student | None = None,
 ) -> Trained:
-    """A song head on `student` or the bundled encoder, and a timeline head too if enough of the songs have timelines."""
+    """A song head on `student` or the bundled encoder, and a timeline head if there are timelines."""
     static = Settings(seed=settings.seed, data=settings.data, pretraining=settings.pretraining)
     model = pretrain(music, songs, static, session, student)
     model.card.settings.update(settings.model_dump(mode="json"))

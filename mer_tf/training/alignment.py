@@ -6,7 +6,6 @@ from sklearn.covariance import ledoit_wolf
 
 from mer_tf.backend import keras, tf
 from mer_tf.conventions import FloatArray
-from mer_tf.errors import UsageError
 from mer_tf.models.adapter import build_linear_adapter
 
 
@@ -14,8 +13,6 @@ def reestimate_statistics(encoder: keras.Model, batches: tf.data.Dataset) -> Non
     """Set every batch-norm layer's statistics to their mean over `batches` (Li et al. 2016)."""
     encoder.trainable = True
     norms = _batch_norms(encoder)
-    if not norms:
-        raise UsageError('this encoder has no batch norm; choose another method than "batch_norm"')
     momenta = [layer.momentum for layer in norms]
     seen = 0
     for batch in batches:

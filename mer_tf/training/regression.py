@@ -13,8 +13,12 @@ from mer_tf.models.encoders import set_moments
 from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Pretraining
 from mer_tf.training import augmentation
+from mer_tf.training.alignment import reestimate_statistics
 from mer_tf.training.examples import Examples
 from mer_tf.training.loop import Session, State
+
+_STEPS_TO_SETTLE = 20
+"""After an epoch of fewer steps, batch norm's running statistics still lag behind the weights."""
 
 
 def fit_by_gradient(
@@ -60,6 +64,11 @@ def fit_by_gradient(
 
     def review(state: State) -> None:
         model.set_weights(mirrored.get_weights())
+        if steps < _STEPS_TO_SETTLE and branch.encoder.trainable:
+            clean = augmentation.equally_long(
+                training, np.arange(len(ratings)), np.random.default_rng(0)
+            )
+            reestimate_statistics(branch.encoder, clean.batch(64))
         estimate = stopping.song_means(stopping.apply(model))
         state.history[-1] |= validation_logs(branch.axes, reference, estimate)
         state.keep_best(model, settings.patience)

@@ -83,8 +83,9 @@ class Judge:
 
     def _adapted(self, logs: dict[str, float], why: str) -> Choice:
         start, step = self.unadapted["distance"], int(logs["step"])
+        which = f"checkpoint of iteration {step}" if step > 1 else "adapted model"
         reason = (
-            f"{self._finding}The {f'checkpoint of iteration {step}' if step > 1 else 'adapted model'} was chosen, because "
+            f"{self._finding}The {which} was chosen, because "
             f"{why}. The distance to undo went from {start:.3f} to {logs['distance']:.3f}, and the "
             f"rank correlation with the unadapted model is {logs['agreement']:.3f}."
         )

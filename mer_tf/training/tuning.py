@@ -120,7 +120,8 @@ def _search(
             trial.status = "COMPLETED"
 
     tuner = Tuner(oracle, directory=str(folder), project_name=section)
-    tuner.search(verbose=0)
+    oracle.verbose = 0
+    tuner.search()
     for trial in sorted(oracle.trials.values(), key=lambda trial: int(trial.trial_id)):
         # Logged from the tuner's record, so a resumed search shows its earlier trials too.
         monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
