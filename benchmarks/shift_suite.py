@@ -27,11 +27,11 @@ from mer_tf.export.trained import Trained
 from mer_tf.memory import Source
 from mer_tf.models.network import copy_of
 from mer_tf.settings import Adaptation, Settings, load_settings
-from mer_tf.training.adaptation import adapt_branch, represent
+from mer_tf.training.adaptation import adapt_branch
 from mer_tf.training.kernel import KernelPath
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
-from mer_tf.training.transfer import cached
+from mer_tf.training.transfer import cached, tasks
 
 GENRES = {
     False: ["International", "Classical", "Electronic"],
@@ -41,21 +41,21 @@ PEER_RATE, PEER_EPOCHS = 1e-4, 10
 SETTINGS = Settings().changed(data={"window_seconds": 10})
 
 
-class Task(NamedTuple):
+class Shift(NamedTuple):
     name: str
     model: Trained
     dataset: Dataset
     songs: list[Song]
 
 
-def tasks(develop: bool) -> Iterator[Task]:
+def suite(develop: bool) -> Iterator[Shift]:
     deam = read_dataset(common.data("deam-10s"))
     training, held = split_source(deam.rated, 0.2, 0)
     pool = training if develop else deam.rated
     if develop:
         training, held = hold_out(training, 0.2, 0)
     twin = pretrain(deam, training, SETTINGS, Session("", 0))
-    yield Task("No shift", twin, deam, held)
+    yield Shift("No shift", twin, deam, held)
     for name in shifts.DEVELOPMENT if develop else shifts.SUITE:
         folder = files.cache_folder() / "shifted" / files.fingerprint([name, held])
         paths = [folder / f"{index}.wav" for index in range(len(held))]
@@ -68,15 +68,15 @@ def tasks(develop: bool) -> Iterator[Task]:
             dataclasses.replace(song, clip=Clip(path))
             for song, path in zip(held, paths, strict=True)
         ]
-        yield Task(name, twin, Dataset(folder, "generic", songs), songs)
+        yield Shift(name, twin, Dataset(folder, "generic", songs), songs)
     for name in [] if develop else ["soundtracks", "world-song"]:
         dataset = read_dataset(common.data(name))
-        yield Task(name, twin, dataset, dataset.rated)
+        yield Shift(name, twin, dataset, dataset.rated)
     for genre in GENRES[develop]:
         songs = [song for song in pool if genre in song.genre]
         artists = {song.artist for song in songs}
         rest = [song for song in pool if song.artist not in artists]
-        yield Task(genre, pretrain(deam, rest, SETTINGS, Session("", 0)), deam, songs)
+        yield Shift(genre, pretrain(deam, rest, SETTINGS, Session("", 0)), deam, songs)
 
 
 def by_peer(
@@ -118,13 +118,10 @@ def by_peer(
     return peer.task_(peer.encoder_(target)).numpy()
 
 
-def estimates(task: Task, seeds: int) -> dict[str, list[FloatArray]]:
+def estimates(task: Shift, seeds: int) -> dict[str, list[FloatArray]]:
     """Each method's (songs, 2) estimates, for each seed."""
-    ((branch, source),), (examples,) = (
-        task.model.sources(),
-        cached(task.model, task.dataset, task.songs, 4),
-    )
-    target = represent(branch, examples)
+    (work,) = tasks(task.model, cached(task.model, task.dataset, task.songs, 4))
+    branch, source, target, examples = work
     thesis = load_settings(Settings, common.ROOT / "recipes/thesis-timbre.toml", None).adaptation
     # The thesis's rates, schedule and losses. Its own critic is made for a (128, 3) representation.
     thesis = thesis.changed(
@@ -136,9 +133,7 @@ def estimates(task: Task, seeds: int) -> dict[str, list[FloatArray]]:
 
     def ours(settings: Adaptation, seed: int) -> FloatArray:
         session = Session("", seed).stage("adaptation")
-        return branch.regressor(
-            adapt_branch(branch, source, target, examples, settings, session)[1]
-        ).numpy()
+        return branch.regressor(adapt_branch(work, settings, session)[1]).numpy()
 
     peer = {
         "regressor": branch.regressor,
@@ -171,7 +166,10 @@ def ceiling(x: FloatArray, y: FloatArray, seed: int) -> FloatArray:
     for held in np.array_split(np.random.default_rng(seed).permutation(len(y)), 10):
         kept = np.setdiff1d(np.arange(len(y)), held)
         path = KernelPath(x[kept], y[kept], kept, width=2, centres=640)
-        found[held] = path.apply(path.best(lambda logs: None, "va"), x[held].astype("f4"))
+        inputs = keras.Input(x.shape[1:])
+        found[held] = keras.Model(inputs, path.apply(path.best(lambda logs: None, "va"), inputs))(
+            x[held]
+        )
     return found
 
 
@@ -188,7 +186,7 @@ def main() -> None:
     )
     arguments = parser.parse_args()
     results = {}
-    for task in tasks(arguments.develop):
+    for task in suite(arguments.develop):
         path = (
             arguments.out
             / f"{files.fingerprint([task.name, arguments.develop, arguments.seeds, SETTINGS])}.json"

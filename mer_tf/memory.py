@@ -19,6 +19,8 @@ class Source(NamedTuple):
 
     representations: FloatArray
     channels: FloatArray
+    familiarity: float = 0.5
+    """The target's mean familiarity."""
 
 
 @dataclass

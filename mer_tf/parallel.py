@@ -2,12 +2,15 @@
 
 import itertools
 import os
+import signal
+import threading
+import time
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future
+from concurrent.futures import BrokenExecutor, Future
 from typing import TypeVar
 
-from mer_tf.errors import AudioError, UsageError
+from mer_tf.errors import AudioError, MerError, UsageError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -41,7 +44,9 @@ def map_files(
     import loky
 
     # loky neither forks TensorFlow's threads nor runs the caller's script again.
-    pool = loky.get_reusable_executor(count, timeout=20, env=_ONE_THREAD)
+    pool = loky.get_reusable_executor(
+        count, timeout=20, env=_ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
+    )
     chunk = max(1, min(chunk, len(items) // (8 * count)))
     jobs = (
         pool.submit(_apply, function, items[start : start + chunk])
@@ -53,9 +58,26 @@ def map_files(
             results = waiting.popleft().result()
             waiting.extend(itertools.islice(jobs, 1))
             yield from results
+    except BrokenExecutor as error:
+        raise MerError(
+            f"a worker process died, perhaps for lack of memory; lower {WORKERS}"
+        ) from error
     finally:
         for job in waiting:
             job.cancel()
+
+
+def _follow(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.2)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def _apply(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | AudioError]:

@@ -14,12 +14,14 @@ from mer_tf import audio
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation.changes import domain_distance
 from mer_tf.export.trained import Trained
+from mer_tf.memory import Source
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.training import suggestion
-from mer_tf.training.adaptation import adapt_branch, represent
+from mer_tf.training.adaptation import Task, adapt_branch, represent
 from mer_tf.training.loop import Session
 from mer_tf.training.selection import Judge
-from mer_tf.training.transfer import cached
+from mer_tf.training.shift import split_shift
+from mer_tf.training.transfer import cached, tasks
 
 TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
 
@@ -27,8 +29,7 @@ TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
 @pytest.fixture(scope="module")
 def task(timbre_run, target):
     model, dataset = Trained.load(timbre_run / "source_model"), read_dataset(target)
-    ((branch, source),), (examples,) = model.sources(), cached(model, dataset, dataset.songs, 4)
-    return branch, source, represent(branch, examples), examples
+    return tasks(model, cached(model, dataset, dataset.songs, 4))[0]
 
 
 @pytest.mark.parametrize(
@@ -50,7 +51,7 @@ def task(timbre_run, target):
 def test_each_method_brings_the_target_closer_and_leaves_the_source_model_alone(task, changes):
     branch, source, target, examples = task
     settings = Adaptation(selection="last", iterations=50, keep_content=False).changed(**changes)
-    adapted, moved, _ = adapt_branch(*task, settings, Session("", 0).stage("test"))
+    adapted, moved, _ = adapt_branch(task, settings, Session("", 0).stage("test"))
     assert domain_distance(source.representations, moved) < domain_distance(
         source.representations, target
     )
@@ -58,30 +59,36 @@ def test_each_method_brings_the_target_closer_and_leaves_the_source_model_alone(
     np.testing.assert_array_equal(represent(branch, examples), target)
 
 
-def test_without_a_shift_the_unadapted_model_is_kept():
-    ((branch, source),) = Trained.load().sources()
-    same, _, choice = adapt_branch(
-        branch,
-        source._replace(representations=np.delete(source.representations, np.s_[::6], 0)),
-        source.representations[::6],
-        None,
-        Adaptation(),
-        Session("", 0),
+@pytest.fixture(scope="module")
+def bundled():
+    model = Trained.load()
+    return model.network.branches[0], Source(model.memory.embedding, model.memory.channels)
+
+
+def by_default(branch, source, target):
+    return adapt_branch(
+        Task(branch, source, target, None), Adaptation(), Session("", 0).stage("test")
+    )
+
+
+def test_without_a_shift_the_unadapted_model_is_kept(bundled):
+    branch, source = bundled
+    known = source.representations
+    same, _, choice = by_default(
+        branch, source._replace(representations=np.delete(known, np.s_[::6], 0)), known[::6]
     )
     assert same is branch
     assert "unadapted model was kept" in choice.reason
 
 
-def test_a_recording_is_undone_and_calmer_music_is_left_calm():
-    ((branch, source),) = Trained.load().sources()
-    known = source.representations
-    calm = known[np.argsort(branch.regressor(known)[:, 1])[:200]]
+def test_a_recording_is_undone_and_calmer_music_is_left_calm(bundled):
+    branch, source = bundled
+    calm = source.representations[np.argsort(branch.regressor(source.representations)[:, 1])[:200]]
     channel = source.channels[np.argsort(np.linalg.norm(source.channels, axis=1))[-20]].astype("f4")
-    for target in (calm, calm + channel):
-        moved = adapt_branch(
-            branch, source, target, None, Adaptation(), Session("", 0).stage("test")
-        )[1]
-        assert np.linalg.norm((moved - calm).mean(axis=0)) < 0.4 * np.linalg.norm(channel)
+    moved = by_default(branch, source, calm + channel)[1]
+    assert np.linalg.norm((moved - calm).mean(axis=0)) < 0.4 * np.linalg.norm(channel)
+    kept, doubted = (split_shift(source._replace(familiarity=f), calm)[0] for f in (0.5, 0))
+    np.testing.assert_allclose(doubted, 0.4 * kept, atol=1e-6)
 
 
 def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):

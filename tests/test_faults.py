@@ -66,14 +66,14 @@ def test_training_stopped_at_any_round_ends_as_if_it_had_not_been(tmp_path, stop
 
 def test_a_loss_that_turns_nan_leaves_the_last_good_model(timbre_run, source, tmp_path):
     run = shutil.copytree(timbre_run, tmp_path / "run")
-    before = snapshot(run / "model")
+    before = snapshot(run)
     (tmp_path / "wild.toml").write_text(
         '[model]\nencoder = "timbre"\n[pretraining]\nlearning_rate = 1e30\nbatch_size = 4'
     )
     recipe(
         "cross_cultural", "--source", source, "--config", tmp_path / "wild.toml", "--out", run
     ).failed(1, "NaN", "learning rate")
-    assert snapshot(run / "model") == before
+    assert snapshot(run).items() >= before.items()
 
 
 @pytest.mark.parametrize("command", ["features", "export", "adapt"])

@@ -25,7 +25,7 @@ def test_predict_on_beam_is_the_local_result(songs, tmp_path):
     assert len(rows_of((tmp_path / "beam.csv").read_text())) == 23
     (failure,) = rows_of((tmp_path / "beam.failed.csv").read_text())
     assert failure["file"] == "songs/strings-007.flac"
-    assert "not readable" in failure["error"]
+    assert "not audio" in failure["error"]
 
 
 def test_features_on_beam_fill_the_cache_that_training_reads(songs, tmp_path, monkeypatch):

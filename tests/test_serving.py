@@ -16,7 +16,13 @@ import grpc
 import numpy as np
 import pytest
 import soundfile
-from google.protobuf import text_format
+from google.protobuf import (
+    descriptor_pb2,
+    descriptor_pool,
+    message_factory,
+    text_format,
+    wrappers_pb2,
+)
 from helpers import RATE, ROOT, mer_tf_command, music, python
 from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_service_pb2_grpc
@@ -153,16 +159,33 @@ def test_every_signature_has_a_warm_up_request_that_runs(base, serve):
         assert all(np.isfinite(values).all() for values in answer(serve, request).values())
 
 
+def batching_parameters():
+    """The API package lacks this message, so its fields are restated from session_bundle_config.proto."""
+    file = descriptor_pb2.FileDescriptorProto(
+        name="batching.proto", dependency=[wrappers_pb2.DESCRIPTOR.name]
+    )
+    message, kinds = (
+        file.message_type.add(name="BatchingParameters"),
+        descriptor_pb2.FieldDescriptorProto,
+    )
+    for number, name in enumerate(
+        ["max_batch_size", "batch_timeout_micros", "max_enqueued_batches", "num_batch_threads"], 1
+    ):
+        message.field.add(name=name, number=number, type_name=".google.protobuf.Int64Value")
+    message.field.add(name="pad_variable_length_inputs", number=7, type=kinds.TYPE_BOOL)
+    added = descriptor_pool.Default().AddSerializedFile(file.SerializeToString())
+    return message_factory.GetMessageClass(added.message_types_by_name["BatchingParameters"])()
+
+
 def test_the_configuration_fits_the_servers_protos():
     from tensorflow_serving.config import model_server_config_pb2
-    from tensorflow_serving.servables.tensorflow import session_bundle_config_pb2
 
     models = text_format.Parse(
         (ROOT / "export/models.config").read_text(), model_server_config_pb2.ModelServerConfig()
     )
     batching = text_format.Parse(
         (ROOT / "export/batching.config").read_text(),
-        session_bundle_config_pb2.BatchingParameters(),
+        batching_parameters(),
     )
     compose = (ROOT / "export/compose.yaml").read_text()
     assert f"./models:{models.model_config_list.config[0].base_path}:ro" in compose

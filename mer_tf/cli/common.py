@@ -3,10 +3,12 @@
 Command modules import their work inside the command, so `--help` and usage errors are quick.
 """
 
+import errno
 import os
+import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
@@ -15,6 +17,9 @@ from mer_tf.errors import MerError, UsageError
 
 if TYPE_CHECKING:
     from mer_tf.cluster import Cluster
+
+_DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
+_CHECK_THE_DISK = "check the path, its permissions and the free space"
 
 DatasetArgument = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A folder of audio.", show_default=False)
@@ -77,13 +82,26 @@ def run(app: typer.Typer) -> None:
     try:
         app()
     except MerError as error:
-        say(f"Error: {error}")
-        sys.exit(2 if isinstance(error, UsageError) else 1)
+        _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except OSError as error:
         place = f"{error.filename}: " if error.filename else ""
-        cause = os.strerror(error.errno) if error.errno else error
-        say(f"Error: {place}{cause}; check the path, its permissions and the free space")
-        sys.exit(1)
+        _fail(f"{place}{os.strerror(error.errno) if error.errno else error}; {_CHECK_THE_DISK}")
+    except Exception as error:
+        # TensorFlow writes shards, logs and SavedModels itself, and has errors of its own for that.
+        kind, text = (
+            type(error).__name__,
+            " ".join(re.sub("{{.*?}}", "", str(error)).split())[-300:],
+        )
+        if kind == "DataLossError":
+            _fail(f"a file is damaged ({text}); delete the feature cache, and run it again")
+        if any(os.strerror(number) in text for number in _DISK_ERRORS):
+            _fail(f"{text}; {_CHECK_THE_DISK}")
+        raise
+
+
+def _fail(message: str, code: int = 1) -> NoReturn:
+    say(f"Error: {message}")
+    sys.exit(code)
 
 
 def finish(failed: object) -> None:

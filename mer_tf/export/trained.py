@@ -17,8 +17,8 @@ from mer_tf.errors import ModelError
 from mer_tf.export import serving_graph, tflite, warmup
 from mer_tf.features import FEATURES  # noqa: F401 (registers the layers that a model may hold)
 from mer_tf.inference import Model
-from mer_tf.memory import Source, SourceMemory
-from mer_tf.models.network import Branch, Network
+from mer_tf.memory import SourceMemory
+from mer_tf.models.network import Network
 
 TOLERANCE = 1e-3
 
@@ -37,19 +37,6 @@ class Trained:
         opened.card.content(opened.folder, folder.KERAS)
         model = keras.saving.load_model(opened.folder / folder.KERAS, compile=False, safe_mode=True)
         return cls(Network.take_apart(model, opened.card.branches), opened.memory, opened.card)
-
-    def sources(self) -> list[tuple[Branch, Source]]:
-        """Each branch, with its part of what is remembered of the source."""
-        memory = self.memory
-        return [
-            (
-                branch,
-                Source(
-                    memory.embedding[:, span].reshape(-1, *branch.shape), memory.channels[:, span]
-                ),
-            )
-            for branch, span in zip(self.network.branches, self.network.spans(), strict=True)
-        ]
 
     def write(self, path: Path, music: FloatArray, *, serving: bool = True) -> None:
         """Fill a new folder, and check each export against Keras on `music`, of shape (samples,).

@@ -22,7 +22,8 @@ MARKER, CHECKPOINTS, TENSORBOARD, CONFIG = (
 )
 BEST = "best.toml"
 RESULTS = ("report.html", "metrics.json", "predictions.csv", "tables", TENSORBOARD)
-_ENTRIES = {*RESULTS, CHECKPOINTS, CONFIG, BEST, "model", "source_model", "models"}
+_LOCK = ".lock"
+_ENTRIES = {_LOCK, *RESULTS, CHECKPOINTS, CONFIG, BEST, "model", "source_model", "models"}
 
 
 def identify(settings: Section, datasets: Sequence[Dataset | None], *more: object) -> str:
@@ -41,27 +42,44 @@ def running(
 ) -> Iterator[Path]:
     """Take `out` for one run, and yield where its checkpoints go. They stay unless the run ends well.
 
-    An earlier run's models stay whole until this run has complete ones to put in their place.
+    An earlier run's models stay whole until this run has complete ones to put in their place, and
+    its other results come back if this run fails.
     """
     folder.claim(out, MARKER, _ENTRIES)
     out.mkdir(parents=True, exist_ok=True)
     (out / MARKER).touch()
     try:
-        lock = filelock.FileLock(out / MARKER).acquire(blocking=False)
+        lock = filelock.FileLock(out / _LOCK).acquire(blocking=False)
     except filelock.Timeout:
         raise UsageError(f"{out}: another run is using it; give --out a new folder") from None
-    try:
-        with lock:
-            if (out / "report.html").exists():
-                say(f"{out}: replacing the earlier run")
-            for path in (*(out / name for name in RESULTS), *out.glob(".draft-*")):
-                shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
-            files.write_text(out / CONFIG, settings.to_toml())
+    earlier = out / CHECKPOINTS / "earlier"
+    with lock:
+        if (out / "report.html").exists():
+            say(f"{out}: replacing the earlier run")
+            _move_results(out, earlier)
+        _remove([*(out / name for name in RESULTS), *out.glob(".draft-*")])
+        files.write_text(out / CONFIG, settings.to_toml())
+        try:
             yield out / CHECKPOINTS / key
-            if not keep_checkpoints:
-                shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
-    finally:
-        (out / MARKER).touch()
+        except Exception:
+            if earlier.exists():
+                _move_results(earlier, out)
+                earlier.rmdir()
+            raise
+        _remove([earlier if keep_checkpoints else out / CHECKPOINTS])
+
+
+def _move_results(source: Path, target: Path) -> None:
+    target.mkdir(parents=True, exist_ok=True)
+    for name in (*RESULTS, CONFIG):
+        _remove([target / name])
+        if (source / name).exists():
+            (source / name).rename(target / name)
+
+
+def _remove(paths: Sequence[Path]) -> None:
+    for path in paths:
+        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
 
 
 def announce(out: Path, model: Path | None = None) -> None:

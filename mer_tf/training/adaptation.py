@@ -22,6 +22,14 @@ Watcher = Callable[[Branch, int, FloatArray], None]
 """Is shown each checkpoint's iteration and its representations of the target, and has no say."""
 
 
+class Task(NamedTuple):
+    branch: Branch
+    source: Source
+    target: FloatArray
+    """The branch's representation, so far, of each window of `examples`."""
+    examples: Examples
+
+
 class _Trainee(NamedTuple):
     """The part of a branch that adversarial training changes."""
 
@@ -33,18 +41,10 @@ class _Trainee(NamedTuple):
 
 
 def adapt_branch(
-    branch: Branch,
-    source: Source,
-    target: FloatArray,
-    examples: Examples,
-    settings: Adaptation,
-    session: Session,
-    watcher: Watcher | None = None,
+    task: Task, settings: Adaptation, session: Session, watcher: Watcher | None = None
 ) -> tuple[Branch, FloatArray, Choice]:
-    """The adapted branch, its representations of the target, and what was chosen.
-
-    `source` and `target` are the branch's representations so far; `examples` are the target's.
-    """
+    """The adapted branch, its representations of the target, and what was chosen."""
+    branch, source, target, examples = task
     judge = Judge(source, target, branch.regressor, settings)
     if settings.method == "none":
         return branch, target, judge.choose([])
@@ -151,7 +151,7 @@ def _train(
                 **averaging,
             ),
             keras.optimizers.RMSprop(settings.critic_rate),
-            steps_per_execution=steps,
+            steps_per_execution=session.at_once(steps),
         )
     clips, updates = settings.batch_size, settings.critic_steps
 

@@ -58,6 +58,10 @@ class Session:
     def log(self, logs: Logs) -> None:
         self.monitor.scalars(self.name, logs)
 
+    def at_once(self, steps: int) -> int:
+        """Keras's `steps_per_execution`. Its loop over steps does not work across devices."""
+        return steps if self.strategy.num_replicas_in_sync == 1 else 1
+
     def seed_for(self, what: object) -> int:
         return int(files.fingerprint([self.seed, self.name, what]), 16) % 2**31
 

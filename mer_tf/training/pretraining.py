@@ -219,7 +219,7 @@ def _channel_effects(
         Song(Rerecorded(examples.songs[song].path, channel=n // 2)) for n, song in enumerate(chosen)
     ]
     heard = extract_all(
-        Dataset(dataset.folder, "copies", copies),
+        Dataset(Path(f"{dataset.folder}, through random channels"), "copies", copies),
         copies,
         [dataclasses.replace(x, most=1) for x in extractors],
     )

@@ -27,7 +27,7 @@ from mer_tf.training.examples import Examples, Extractor
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import prepare, pretrain
 from mer_tf.training.shallow import support_vectors
-from mer_tf.training.transfer import Transfer, cached
+from mer_tf.training.transfer import Transfer, cached, tasks
 from mer_tf.training.workers import baseline_of_piece
 
 
@@ -111,10 +111,7 @@ def across(
     }
 
     control = settings.adaptation.changed(method="batch_norm", selection="last")
-    branches = tuple(
-        adapt_branch(branch, remembered, represent(branch, own), own, control, session)[0]
-        for (branch, remembered), own in zip(base.sources(), examples, strict=True)
-    )
+    branches = tuple(adapt_branch(task, control, session)[0] for task in tasks(base, examples))
     restated = dataclasses.replace(
         base, network=dataclasses.replace(base.network, branches=branches)
     )

@@ -45,7 +45,9 @@ def fit_by_gradient(
     with session.strategy.scope():
         mirrored = copy_of(model)
         optimizer = keras.optimizers.Adam(rate, weight_decay=settings.weight_decay or None)
-        mirrored.compile(optimizer, loss="mse", jit_compile=False, steps_per_execution=steps)
+        mirrored.compile(
+            optimizer, loss="mse", jit_compile=False, steps_per_execution=session.at_once(steps)
+        )
         optimizer.build(mirrored.trainable_variables)
     ratings = training.ratings[:, branch.columns]
     reference = stopping.song_means(stopping.ratings)[:, branch.columns]

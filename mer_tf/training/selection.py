@@ -40,13 +40,14 @@ class Judge:
         self.source, self.target = source.representations, target
         self._regressor, self._settings, self._finding = regressor, settings, ""
         if settings.keep_content and settings.method != "none":
-            music, recording = split_shift(source, target)
+            music, unwanted = split_shift(source, target)
             self.source = (self.source + music).astype(np.float32)
-            sizes = np.linalg.norm(music), np.linalg.norm(recording)
+            sizes = np.linalg.norm(music), np.linalg.norm(unwanted)
             self._finding = (
-                f"{sizes[1] / (sum(sizes) + 1e-12):.0%} of the shift from the source looks like a different "
-                "recording, which adaptation may undo. The rest looks like different music, which "
-                "is left as it is: only ratings can tell how listeners hear that. "
+                f"{sizes[1] / (sum(sizes) + 1e-12):.0%} of the shift from the source looks like another "
+                "way of recording or is foreign to the source, and adaptation may undo it. The rest "
+                "looks like different music and is left as it is: only ratings can tell how listeners "
+                "hear that. "
             )
         self._ranks = self._ranked(target)
         self.unadapted = self.measure(target)

@@ -4,9 +4,14 @@ A target's mean representation may differ from the source's because it was recor
 which the model should see through. It may also differ because it is other music, calmer say, which
 the model is right to answer differently. Aligning the domains outright erases both.
 
-Music moves the mean along the directions in which the source's songs vary. A recording moves it
-along the directions in which random channels move them. With a Gaussian prior for each, the part
-that is due to recording has a closed form; the two sizes are averaged out by their evidence.
+Music moves the mean along the directions in which the source's songs vary, and the source's ratings
+say what that means. A recording moves it along the directions in which random channels move them.
+What neither explains is foreign: no rating of the source says how the model should answer it. With a
+Gaussian prior for each, the three parts have a closed form; their sizes are averaged out by their
+evidence.
+
+The less familiar the target's songs are, the less the source's ratings say about their average mood,
+so a share of the musical part is undone too.
 """
 
 import itertools
@@ -17,27 +22,30 @@ from scipy import linalg, special
 from mer_tf.conventions import FloatArray
 from mer_tf.memory import Source
 
-_MUSIC = (0.01, 0.04, 0.15, 0.5, 1.5)
+_MUSIC = (0.01, 0.04, 0.15, 0.5)
 _RECORDING = (0.0, 0.03, 0.12, 0.5, 2.0)
-_PRODUCTION = 0.03
+_FOREIGN = (0.003, 0.02, 0.1, 0.5)
+_PRODUCTION = 0.01
 """So much of a recording's kind of change comes with any genre, and listeners hear it as music."""
-_NOVELTY = 0.003
-"""Other music also differs a little in directions in which the source does not vary."""
+_UNFAMILIAR, _MOST_DOUBT = 0.35, 0.6
+"""The share rises from nothing at this mean familiarity to this much at none."""
 
 
 def split_shift(source: Source, target: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The target's mean less the source's, as (the part due to music, the part due to recording)."""
+    """The target's mean less the source's, as (the part due to music, the part to undo)."""
     known = source.representations.reshape(len(source.representations), -1).astype(float)
     shift = target.reshape(len(target), -1).mean(axis=0) - known.mean(axis=0)
     channels, songs = source.channels.astype(float), np.cov(known.T)
     recordings = channels.T @ channels / len(channels)
-    rest = songs * (1 / len(target) + 1 / len(known)) + _PRODUCTION * recordings
-    rest += (_NOVELTY * songs.diagonal().mean() + 1e-12) * np.eye(len(shift))
+    anywhere = (songs.diagonal().mean() + 1e-12) * np.eye(len(shift))
+    always = songs * (1 / len(target) + 1 / len(known)) + _PRODUCTION * recordings
     evidences, estimates = [], []
-    for music, recording in itertools.product(_MUSIC, _RECORDING):
-        factor = linalg.cho_factor(music * songs + recording * recordings + rest)
-        solved = linalg.cho_solve(factor, shift)
+    for music, recording, foreign in itertools.product(_MUSIC, _RECORDING, _FOREIGN):
+        unwanted = recording * recordings + foreign * anywhere
+        factor = linalg.cho_factor(music * songs + always + unwanted, check_finite=False)
+        solved = linalg.cho_solve(factor, shift, check_finite=False)
         evidences.append(-0.5 * shift @ solved - np.log(factor[0].diagonal()).sum())
-        estimates.append(recording * recordings @ solved)
-    recorded = special.softmax(evidences) @ np.array(estimates)
-    return (shift - recorded).reshape(target.shape[1:]), recorded.reshape(target.shape[1:])
+        estimates.append(unwanted @ solved)
+    undone = special.softmax(evidences) @ np.array(estimates)
+    undone += (shift - undone) * _MOST_DOUBT * max(0, 1 - source.familiarity / _UNFAMILIAR)
+    return (shift - undone).reshape(target.shape[1:]), undone.reshape(target.shape[1:])

@@ -13,10 +13,11 @@ from mer_tf.datasets import Dataset, Song, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import changes, metrics
 from mer_tf.export.trained import Trained
+from mer_tf.memory import Source
 from mer_tf.models.network import Network
 from mer_tf.settings import Settings
 from mer_tf.training import few_shot
-from mer_tf.training.adaptation import Watcher, adapt_branch, represent
+from mer_tf.training.adaptation import Task, Watcher, adapt_branch, represent
 from mer_tf.training.examples import Examples, Extractor, extract_all
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import measure_properties
@@ -59,13 +60,11 @@ def transfer(
         )
 
     branches, choices, before, after = [], [], [], []
-    for (branch, source), own in zip(base.sources(), examples, strict=True):
+    for task in tasks(base, examples):
+        branch, unadapted = task.branch, task.target
         label = [branch.name, *branch.axes] if len(examples) > 1 else []
-        unadapted = represent(branch, own)
         stage = session.stage("_".join(["adaptation", *label]))
-        adapted, moved, choice = adapt_branch(
-            branch, source, unadapted, own, settings.adaptation, stage, watcher
-        )
+        adapted, moved, choice = adapt_branch(task, settings.adaptation, stage, watcher)
         branches.append(adapted)
         choices.append(
             dataclasses.asdict(choice) | {"encoder": branch.name, "axes": list(branch.axes)}
@@ -110,6 +109,31 @@ def transfer(
     )
     model = dataclasses.replace(base, network=network, card=card)
     return Transfer(model, examples[0], **embeddings, results=results, notes=notes)
+
+
+def tasks(model: Trained, examples: list[Examples]) -> list[Task]:
+    """What adapting each branch takes, from the target's `examples` for each."""
+    network, memory = model.network, model.memory
+    targets = [
+        represent(branch, own) for branch, own in zip(network.branches, examples, strict=True)
+    ]
+    embedding = np.hstack([x.reshape(len(x), -1) for x in targets])
+    familiarity = float(memory.compare(embedding[:: 1 + len(embedding) // 1000])[0].mean())
+    return [
+        Task(
+            branch,
+            Source(
+                memory.embedding[:, span].reshape(-1, *branch.shape),
+                memory.channels[:, span],
+                familiarity,
+            ),
+            target,
+            own,
+        )
+        for branch, span, target, own in zip(
+            network.branches, network.spans(), targets, examples, strict=True
+        )
+    ]
 
 
 def cached(model: Trained, dataset: Dataset, songs: Sequence[Song], most: int) -> list[Examples]:

@@ -10,14 +10,14 @@ import keras_tuner  # isort: skip
 
 from mer_tf.console import say
 from mer_tf.datasets import Dataset, sample, split_source
-from mer_tf.errors import TrainingError
+from mer_tf.errors import MerError, TrainingError
 from mer_tf.export.trained import Trained
 from mer_tf.settings import PRETRAINED, Settings
-from mer_tf.training.adaptation import adapt_branch, represent
+from mer_tf.training.adaptation import adapt_branch
 from mer_tf.training.loop import Session
 from mer_tf.training.monitor import Monitor
 from mer_tf.training.pretraining import pretrain
-from mer_tf.training.transfer import cached
+from mer_tf.training.transfer import cached, tasks
 
 Space = dict[str, tuple[float, float]]
 """Settings to search, each between these multiples of its given value."""
@@ -60,13 +60,12 @@ def tune(
     if target is not None and base is not None:
         songs = sample(target.songs, settings.data.target_songs, settings.seed)
         examples = cached(base, target, songs, settings.data.windows_per_song)
-        pairs = zip(base.sources(), examples, strict=True)
-        tasks = [(branch, known, represent(branch, own), own) for (branch, known), own in pairs]
+        work = tasks(base, examples)
 
         def distance(trial: Settings, session: Session) -> float:
             choices = [
-                adapt_branch(*task, trial.adaptation, session.stage(f"adaptation_{index}"))[2]
-                for index, task in enumerate(tasks)
+                adapt_branch(task, trial.adaptation, session.stage(f"adaptation_{index}"))[2]
+                for index, task in enumerate(work)
             ]
             return sum(choice.distance for choice in choices) / len(choices)
 
@@ -104,24 +103,23 @@ def _search(
         )
 
     class Tuner(keras_tuner.Tuner):
-        def run_trial(self, trial: Any) -> float:
+        def run_trial(self, trial: Any, **_: object) -> float:
             tried = settings_of(trial)
             monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
             try:
                 score = objective(tried, Session("", settings.seed, monitor))
             except TrainingError:
                 score = _FAILED
+            except (MerError, OSError) as error:
+                # Keras Tuner would print any other error as a traceback, and try the next trial.
+                raise keras_tuner.errors.FatalError from error
             monitor.close()
             return score
 
-        def _try_run_and_update_trial(self, trial: Any) -> None:
-            # Keras Tuner would print a user's mistake as a traceback and try the next trial.
-            self._run_and_update_trial(trial)
-            trial.status = "COMPLETED"
-
-    tuner = Tuner(oracle, directory=str(folder), project_name=section)
-    oracle.verbose = 0
-    tuner.search()
+    try:
+        Tuner(oracle, directory=str(folder), project_name=section).search(verbose=0)
+    except keras_tuner.errors.FatalError as fatal:
+        raise fatal.__cause__ or fatal from None
     for trial in sorted(oracle.trials.values(), key=lambda trial: int(trial.trial_id)):
         # Logged from the tuner's record, so a resumed search shows its earlier trials too.
         monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
