@@ -108,6 +108,18 @@ def test_an_ambiguous_table_gets_its_cause_named(folder, text, message):
         read_dataset(folder, Scale.parse(None, "--source-scale"))
 
 
+def test_full_width_characters_and_a_no_break_space(folder):
+    wide = {code: code + 0xFEE0 for code in range(0x21, 0x7F)}
+    rows = [
+        [cell if "." in cell and cell[-1] == "3" else cell.translate(wide) for cell in row]
+        for row in ROWS
+    ]
+    (folder / "labels.csv").write_text(
+        text_of(rows).replace(" ", "\N{NO-BREAK SPACE}"), encoding="utf-8"
+    )
+    assert ratings_of(read_dataset(folder)) == RATINGS
+
+
 def test_a_table_past_the_limit_is_refused(folder):
     with (folder / "labels.csv").open("wb") as file:
         file.truncate(513 * 2**20)

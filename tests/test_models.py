@@ -9,6 +9,7 @@ from mer_tf.features.mel import LogMel, MusicnnMel
 from mer_tf.features.spectra import Spectra
 from mer_tf.features.tempogram import Tempogram
 from mer_tf.models import encoders, musical, musicnn, student, thesis
+from mer_tf.models.network import copy_of
 from mer_tf.settings import Architecture
 
 
@@ -52,6 +53,17 @@ def test_an_encoders_minimum_gives_it_two_frames(name, front_end):
     layer = front_end()
     features = layer(np.ones((1, encoders.minimum_samples(name, layer)), "f4"))
     assert convolution_shapes(encoders.build_encoder(name, layer), features)[-2] == (2, 128)
+
+
+def test_a_copy_of_an_encoder_answers_as_the_encoder_does():
+    encoder, features = (
+        thesis.build_encoder(4),
+        np.random.default_rng(0).normal(-40, 9, (2, 300, 4)),
+    )
+    encoder.get_layer("standardise").set_moments(
+        features.mean(axis=(0, 1)), features.var(axis=(0, 1))
+    )
+    np.testing.assert_array_equal(copy_of(encoder)(features), encoder(features))
 
 
 def test_the_settings_say_which_models_to_train():

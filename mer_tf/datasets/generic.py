@@ -10,7 +10,7 @@ from pathlib import Path
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
 from mer_tf.datasets.songs import Dataset, Scale, Song
-from mer_tf.datasets.tables import SUFFIXES, Row, read_table
+from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
 MIN_RATINGS = 5
@@ -114,11 +114,11 @@ class _Finder:
 
 
 def _folded(path: Path) -> str:
-    return unicodedata.normalize("NFC", os.path.abspath(path)).casefold()
+    return unicodedata.normalize("NFKC", os.path.abspath(path)).casefold()
 
 
 def _split(row: Row) -> str:
-    name = row.text("split").lower()
+    name = normalised(row.text("split"))
     if name not in _SPLITS:
         raise DatasetError(f"{row}: split is {name!r}; write train, validation or test")
     return _SPLITS[name]

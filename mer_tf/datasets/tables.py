@@ -5,6 +5,7 @@ import io
 import itertools
 import math
 import re
+import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
@@ -40,7 +41,11 @@ class Row:
 
     def value(self, column: str) -> float:
         """The cell as a number, with a decimal point or comma; NaN where it is blank."""
-        text = self.text(column).replace("\N{MINUS SIGN}", "-").removeprefix("'")
+        text = (
+            unicodedata.normalize("NFKC", self.text(column))
+            .replace("\N{MINUS SIGN}", "-")
+            .removeprefix("'")
+        )
         if text.lower() in _BLANKS:
             return math.nan
         if not _NUMBER.fullmatch(text):
@@ -62,7 +67,7 @@ def read_table(path: Path, required: Sequence[str], *, sheet: str | None = None)
             lines = ((n, cells) for n, raw in enumerate(reading, 1) if (cells := _trimmed(raw)))
             rest = list(itertools.islice(lines, _TITLE_ROWS))
             for position, (number, header) in enumerate(rest):
-                names = [_name(cell) if required else str(i) for i, cell in enumerate(header)]
+                names = [normalised(cell) if required else str(i) for i, cell in enumerate(header)]
                 if (
                     set(required) <= set(names)
                     if required
@@ -108,7 +113,7 @@ def _rows(
             )
         if path.suffix.lower() != ".xlsx" and any(_SWALLOWED_ROW.search(cell) for cell in cells):
             raise DatasetError(f"{row}: a quote is not closed and takes in further rows; close it")
-        if not required or any(_name(row.text(name)) != name for name in required):
+        if not required or any(normalised(row.text(name)) != name for name in required):
             rows.append(row)
     return rows
 
@@ -126,7 +131,7 @@ def _sheets(path: Path, wanted: str | None) -> Iterator[Iterable[Sequence[Any]]]
 
     book = openpyxl.load_workbook(io.BytesIO(path.read_bytes()), read_only=True, data_only=True)
     for sheet in book.worksheets:
-        if wanted is None or _name(sheet.title) == wanted:
+        if wanted is None or normalised(sheet.title) == wanted:
             # Some writers store a wrong size, which would hide rows.
             sheet.reset_dimensions()
             yield sheet.iter_rows(values_only=True)
@@ -139,5 +144,6 @@ def _trimmed(raw: Sequence[Any]) -> list[str]:
     return cells
 
 
-def _name(cell: str) -> str:
-    return "".join(filter(str.isalnum, cell.lower()))
+def normalised(cell: str) -> str:
+    """A name as it is compared: its letters and digits, in lower case."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", cell).lower()))

@@ -2,12 +2,11 @@
 
 import math
 
-import numpy as np
-
 from mer_tf.backend import keras
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.features.base import FrontEnd
 from mer_tf.models import musicnn, thesis
+from mer_tf.models.layers import Standardise
 
 _CONVOLUTIONS = {"timbre": thesis.TIMBRE, "pitch": thesis.TIMBRE, "rhythm": thesis.RHYTHM}
 
@@ -30,10 +29,4 @@ def build_encoder(name: str, front_end: FrontEnd) -> keras.Model:
     found = musicnn.build_musicnn(musicnn.find_checkpoint())(features)
     patches = keras.layers.Concatenate()([found["pooled"], found["penultimate"]])
     pooled = keras.layers.GlobalAveragePooling1D()(patches)
-    return keras.Model(features, keras.layers.Normalization(name="balance")(pooled), name="encoder")
-
-
-def set_moments(layer: keras.layers.Normalization, mean: np.ndarray, variance: np.ndarray) -> None:
-    """Set a normalisation layer. A value that never moved here must not blow up on other music."""
-    layer.set_weights([mean, np.maximum(variance, 1e-3 * np.median(variance) + 1e-12), np.array(0)])
-    layer.finalize_state()
+    return keras.Model(features, Standardise(name="balance")(pooled), name="encoder")

@@ -20,6 +20,25 @@ class StatisticsPooling(keras.layers.Layer):
 
 
 @serializable
+class Standardise(keras.layers.Layer):
+    """(x - mean) * scale on the last axis, with values that training never changes.
+
+    Keras's Normalization keeps using its old values after `set_weights`, so a copy would differ.
+    """
+
+    def build(self, shape: tuple[int, ...]) -> None:
+        self.mean = self.add_weight(shape[-1:], "zeros", trainable=False, name="mean")
+        self.scale = self.add_weight(shape[-1:], "ones", trainable=False, name="scale")
+
+    def call(self, x: Tensor) -> Tensor:
+        return (x - self.mean) * self.scale
+
+    def set_moments(self, mean: FloatArray, variance: FloatArray) -> None:
+        """A value that never moved in the training music must not blow up on other music."""
+        self.set_weights([mean, np.maximum(variance, 1e-2 * np.median(variance) + 1e-12) ** -0.5])
+
+
+@serializable
 class ClipWeights(keras.constraints.Constraint):
     """Keeps a critic's weights in -limit..limit, and so keeps it Lipschitz (Arjovsky et al. 2017)."""
 

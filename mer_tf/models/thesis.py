@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from mer_tf.backend import Tensor, keras
-from mer_tf.models.layers import ClipWeights, StatisticsPooling
+from mer_tf.models.layers import ClipWeights, Standardise, StatisticsPooling
 
 layers = keras.layers
 
@@ -18,7 +18,7 @@ _HEAD = ((64, 8, 4), (128, 4, 2), (256, 2, 1))
 def build_encoder(bins: int, convolutions: Convolutions = TIMBRE) -> keras.Model:
     """(frames, bins) to (128, 3). A first filter as tall as the input is a 1-D convolution."""
     x = features = keras.Input((None, bins), name="features")
-    x = layers.Normalization(name="standardise")(x)
+    x = Standardise(name="standardise")(x)
     for width, stride in convolutions:
         x = layers.Conv1D(128, width, stride)(x)
         x = layers.ELU()(layers.BatchNormalization(momentum=0.9)(x))

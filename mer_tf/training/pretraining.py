@@ -169,7 +169,7 @@ def _train(
     if branch.name == "musicnn":
         representation = examples.apply(branch.encoder)
         balance = branch.encoder.get_layer("balance")
-        encoders.set_moments(balance, representation.mean(axis=0), representation.var(axis=0))
+        balance.set_moments(representation.mean(axis=0), representation.var(axis=0))
         representation = balance(representation).numpy()
     if not (frozen and kernel):
         branch.encoder.trainable = not frozen

@@ -9,7 +9,6 @@ from mer_tf.backend import keras, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import hold_out
 from mer_tf.evaluation import metrics
-from mer_tf.models.encoders import set_moments
 from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Pretraining
 from mer_tf.training import augmentation
@@ -35,7 +34,7 @@ def fit_by_gradient(
     mean, variance = feature_moments(training)
     for layer in branch.encoder.layers:
         if layer.name == "standardise":
-            set_moments(layer, mean, variance)
+            layer.set_moments(mean, variance)
     features = keras.Input((None, examples.bins))
     model = keras.Model(features, branch.regressor(branch.encoder(features)))
     steps = math.ceil(len(training.locations) / settings.batch_size)

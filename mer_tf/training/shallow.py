@@ -11,7 +11,7 @@ from sklearn.svm import SVR
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.export.feature_model import FeatureModel
-from mer_tf.models.layers import GaussianKernel, linear
+from mer_tf.models.layers import GaussianKernel, Standardise, linear
 from mer_tf.training.sequences import Series
 
 _OUTLIER = 5.0
@@ -21,11 +21,9 @@ def standardiser(rows: FloatArray) -> keras.Model:
     """To zero mean and unit variance, with openSMILE's occasional wild values cut off."""
     features = keras.Input(rows.shape[1:])
     mean, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float)
-    # Normalization floors the deviation, and some descriptors are smaller than that floor.
-    scale = 1 / np.where(spread > 1e-6 * np.abs(mean), spread, np.inf)
-    scaling = keras.layers.BatchNormalization(epsilon=0.0, trainable=False)
+    scaling = Standardise()
     scaled = scaling(features)
-    scaling.set_weights([scale, np.zeros_like(mean), mean, np.ones_like(mean)])
+    scaling.set_weights([mean, 1 / np.where(spread > 1e-6 * np.abs(mean), spread, np.inf)])
     return keras.Model(features, keras.ops.clip(scaled, -_OUTLIER, _OUTLIER))
 
 
