@@ -138,7 +138,7 @@ print(json.dumps([[float(answer[axis][0]) for axis in ("valence", "arousal")] fo
 
 
 def test_a_killed_run_resumes_and_shuffled_target_ratings_change_no_weight(
-    timbre_run, source, target, tmp_path
+    timbre_run, source, target, tmp_path, monkeypatch
 ):
     shuffled = shutil.copytree(target, tmp_path / "target")
     header, *rows = (target / "labels.csv").read_text().splitlines()
@@ -156,16 +156,22 @@ def test_a_killed_run_resumes_and_shuffled_target_ratings_change_no_weight(
         "--out",
         out,
     ]
-    with subprocess.Popen(
-        [sys.executable, "-m", "mer_tf.recipes.cross_cultural", *arguments]
-    ) as process:
-        while process.poll() is None and not list(out.glob(".checkpoints/*/pretraining.npz")):
-            time.sleep(0.005)
-        process.send_signal(signal.SIGKILL)
-    assert not (out / "model").exists()
-    assert not (out / "metrics.json").exists()
+    monkeypatch.setenv("MER_TF_CACHE", str(tmp_path / "cache"))
+    command = [sys.executable, "-m", "mer_tf.recipes.cross_cultural", *arguments]
+    # Killed while it extracts, while it trains, and while it exports.
+    for sign in (
+        "cache/*/.draft-*",
+        "run/.checkpoints/*/pretraining.npz",
+        "run/.draft-*/model.keras",
+    ):
+        with subprocess.Popen(command) as process:
+            while process.poll() is None and not list(tmp_path.glob(sign)):
+                time.sleep(0.005)
+            process.send_signal(signal.SIGKILL)
+        assert not {"model", "source_model", "metrics.json"} & {path.name for path in out.iterdir()}
 
     assert "Resuming pretraining" in recipe("cross_cultural", *arguments).succeeded().err
+    assert not list(out.glob(".draft-*"))
     np.testing.assert_array_equal(weights_of(out / "model"), weights_of(timbre_run / "model"))
     scores = [json.loads((run / "metrics.json").read_text())["target"] for run in (out, timbre_run)]
     assert scores[0] != scores[1]

@@ -127,16 +127,16 @@ def test_a_model_folder_of_format_1_opens_whole():
     """The answers are those of the day on which the folder was saved."""
     path, samples = (
         ROOT / "tests" / "format_1",
-        np.sin(np.arange(3 * RATE, dtype="f4") ** 1.3 / 300) / 4,
+        (np.sin(np.arange(3 * RATE) ** 1.3 / 300) / 4).astype("f4"),
     )
     found = mer_tf.load(path).predict(samples, RATE)
-    assert [found.valence, found.arousal] == pytest.approx(FORMAT_1, abs=1e-3)
+    assert [found.valence, found.arousal] == pytest.approx([0.4142, -0.7363], abs=1e-3)
     model = trained.Trained.load(path)
     assert trained.keras_score(
         model.network.assemble(), samples, model.card.window_samples
-    ) == pytest.approx(FORMAT_1, abs=1e-3)
+    ) == pytest.approx([0.4142, -0.7363], abs=1e-3)
     np.testing.assert_allclose(
-        mer_tf.load(path).timeline(samples, RATE).emotion[2], FORMAT_1_STEP, atol=1e-3
+        mer_tf.load(path).timeline(samples, RATE).emotion[2], [0.6337, -0.3736], atol=1e-3
     )
     assert model.network.branches[0].adapter
     assert model.network.correction

@@ -25,6 +25,7 @@ def panels(
     columns = min(count, columns)
     rows = -(-count // columns)
     figure = Figure(figsize=(size[0] * columns, size[1] * rows), layout="constrained")
+    figure.get_layout_engine().set(h_pad=0.12)  # type: ignore[union-attr,call-arg]
     axes = [figure.add_subplot(rows, columns, index + 1) for index in range(count)]
     for one in axes:
         one.spines[["top", "right"]].set_visible(False)
@@ -149,7 +150,7 @@ def curves(stages: dict[str, list[dict[str, float]]]) -> Figure | None:
     """A panel for each stage's losses, validation scores, and so on."""
     groups = {
         "loss": ("loss", "validation_loss"),
-        "R² on held-out training songs": ("validation_r2_valence", "validation_r2_arousal"),
+        "R², held-out training songs": ("validation_r2_valence", "validation_r2_arousal"),
         "Wasserstein estimate": ("wasserstein",),
         "domain distance": ("distance",),
         "agreement in rank": ("agreement",),
@@ -170,6 +171,7 @@ def curves(stages: dict[str, list[dict[str, float]]]) -> Figure | None:
             points = np.array([(logs["step"], logs[name]) for logs in history if name in logs])
             one.plot(*points.T, ".-", color=colour, lw=1.2, ms=3, label=name.replace("_", " "))
         one.set(title=stage, xlabel="step", ylabel=label)
+        one.ticklabel_format(useOffset=False)
         if len(names) > 1:
             one.legend(frameon=False, fontsize=8)
     return figure

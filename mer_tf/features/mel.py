@@ -2,7 +2,7 @@
 
 import math
 
-import librosa.filters
+from librosa.filters import mel as mel_bank
 
 from mer_tf.backend import Tensor, serializable, tf
 from mer_tf.conventions import SAMPLE_RATE
@@ -21,7 +21,7 @@ class LogMel(FrontEnd):
 
     def __init__(self, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        bank = librosa.filters.mel(sr=SAMPLE_RATE, n_fft=1024, n_mels=self.bins, fmax=6000)
+        bank = mel_bank(sr=SAMPLE_RATE, n_fft=1024, n_mels=self.bins, fmax=6000)
         self.filter_bank = FilterBank(bank, n_fft=1024, hop_length=512, rows=16)
 
     def call(self, audio: Tensor) -> Tensor:
@@ -38,7 +38,7 @@ class MusicnnMel(FrontEnd):
 
     def __init__(self, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        bank = librosa.filters.mel(sr=_TEACHER_RATE, n_fft=512, n_mels=self.bins)
+        bank = mel_bank(sr=_TEACHER_RATE, n_fft=512, n_mels=self.bins)
         self.filter_bank = FilterBank(bank, n_fft=512, hop_length=256, rows=16)
 
     def call(self, audio: Tensor) -> Tensor:
@@ -55,7 +55,7 @@ class WhisperMel(FrontEnd):
 
     def __init__(self, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        bank = librosa.filters.mel(sr=_TEACHER_RATE, n_fft=400, n_mels=self.bins)
+        bank = mel_bank(sr=_TEACHER_RATE, n_fft=400, n_mels=self.bins)
         self.filter_bank = FilterBank(bank, n_fft=400, hop_length=160, rows=20)
 
     def call(self, audio: Tensor) -> Tensor:

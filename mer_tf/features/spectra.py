@@ -1,7 +1,7 @@
 """The bundled encoder's front end: a mel and a pitch spectrogram, free of the recording's gain."""
 
-import librosa.filters
 import numpy as np
+from librosa.filters import mel as mel_bank
 
 from mer_tf.backend import Tensor, serializable, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
@@ -30,9 +30,7 @@ class Spectra(FrontEnd):
 
     def __init__(self, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        mel = librosa.filters.mel(
-            sr=SAMPLE_RATE, n_fft=882, n_mels=MEL_BANDS, fmin=20, fmax=8000, norm=None
-        )
+        mel = mel_bank(sr=SAMPLE_RATE, n_fft=882, n_mels=MEL_BANDS, fmin=20, fmax=8000, norm=None)
         self.mel = FilterBank(mel, n_fft=882, hop_length=441, rows=21)
         # Five times the window has 25 times the power in a steady tone.
         self.pitch = FilterBank(_pitch_bank(4410) / 25, n_fft=4410, hop_length=2205, rows=63)
@@ -55,5 +53,5 @@ def _pitch_bank(n_fft: int) -> FloatArray:
     """Triangles a third of a semitone apart, and never narrower than the transform's own bins."""
     centres = PITCHES[:, None]
     widths = np.maximum(centres * (2 ** (1 / PITCH_BINS_PER_OCTAVE) - 1), SAMPLE_RATE / n_fft)
-    distances = np.abs(librosa.fft_frequencies(sr=SAMPLE_RATE, n_fft=n_fft) - centres)
+    distances = np.abs(np.fft.rfftfreq(n_fft, 1 / SAMPLE_RATE) - centres)
     return np.asarray(np.maximum(0, 1 - distances / widths))

@@ -111,10 +111,8 @@ def pretrain(
             encoder = copy_of(student.encoder)
         else:
             encoder = encoders.build_encoder(name, extractor.front_end)
-        dropout = settings.pretraining.dropout
-        regressor = thesis.build_regressor(encoder.output.shape[1:], len(axes), dropout=dropout)
         branch = Branch(
-            name, feature, axes, extractor.minimum, extractor.front_end, encoder, regressor
+            name, feature, axes, extractor.minimum, extractor.front_end, encoder, regressor=None
         )
         branch, representation = _train(branch, cached, settings, stage)
         branches.append(branch)
@@ -172,6 +170,9 @@ def _train(
         balance.set_moments(representation.mean(axis=0), representation.var(axis=0))
         representation = balance(representation).numpy()
     if not (frozen and kernel):
+        dropout = settings.pretraining.dropout
+        head = thesis.build_regressor(branch.shape, len(branch.axes), dropout=dropout)
+        branch = dataclasses.replace(branch, regressor=head)
         branch.encoder.trainable = not frozen
         regression.fit_by_gradient(branch, examples, settings.pretraining, session)
     if representation is None or not frozen:
