@@ -30,6 +30,8 @@ _CONTAINER_OPTIONS = {
     "format_whitelist": "mp3,wav,w64,flac,ogg,mov,aac,aiff",
     "protocol_whitelist": "none",
 }
+# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
+_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _BLOCK = 65_536
 _MISSING_SECONDS = 0.25
 
@@ -109,7 +111,7 @@ def stream_array(samples: ArrayLike, sample_rate: int) -> Iterator[FloatArray]:
 
 def decode(file: BinaryIO) -> Iterator[FloatArray]:
     """Blocks from an open file. A stream may change its rate or channels on the way."""
-    with av.open(file, "r", options=_CONTAINER_OPTIONS, metadata_errors="ignore") as container:
+    with av.open(file, "r", options=_CONTAINER_OPTIONS, **_LENIENT_TAGS) as container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             raise AudioError("holds no audio; pass a music file")
         frames = _frames(container, file)

@@ -99,6 +99,16 @@ def test_variable_bit_rate(tmp_path):
     assert_is_the_tone(audio.load(tmp_path / "a.mp3"))
 
 
+def test_tags_that_are_not_utf_8(tmp_path):
+    with soundfile.SoundFile(tmp_path / "a.wav", "w", RATE, 1) as file:
+        file.title = "Cafe!"
+        file.write(tone(440, 2))
+    (tmp_path / "a.wav").write_bytes(
+        (tmp_path / "a.wav").read_bytes().replace(b"Cafe!", b"Caf\xe9!")
+    )
+    assert_is_the_tone(audio.load(tmp_path / "a.wav"))
+
+
 def test_cover_art(tmp_path):
     with (
         av.open(io.BytesIO(encoded(tone(440, 2), RATE, "mp3"))) as plain,

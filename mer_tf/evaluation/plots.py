@@ -38,7 +38,7 @@ def draw_plane(axes: Any) -> None:
     axes.axhline(0, color="#d0d3d8", lw=0.8, zorder=0)
     axes.axvline(0, color="#d0d3d8", lw=0.8, zorder=0)
     for word, x, y in (("happy", 1, 1), ("tense", -1, 1), ("sad", -1, -1), ("calm", 1, -1)):
-        axes.text(0.85 * x, 0.92 * y, word, color=GREY, ha="center", va="center")
+        axes.text(0.8 * x, 0.92 * y, word, color=GREY, ha="center", va="center")
 
 
 def plane(emotion: FloatArray, names: Sequence[str]) -> Figure:
