@@ -100,11 +100,12 @@ def test_masks_blank_whole_frames_and_bins_and_follow_the_seed():
     pytest.importorskip("tensorflow_io")
 
     def masked(seed):
-        tf.random.set_seed(seed)
         ones = tf.data.Dataset.from_tensor_slices(np.ones((20, 40, 30), "f4"))
         return np.array(
             list(
-                augmentation.masked(ones, np.full(30, -5, "f4"), Pretraining()).as_numpy_iterator()
+                augmentation.masked(
+                    ones, np.full(30, -5, "f4"), Pretraining(), seed
+                ).as_numpy_iterator()
             )
         )
 

@@ -41,13 +41,16 @@ def equally_long(
     return tf.data.Dataset.zip(examples.features(order), *draws).map(pick)
 
 
-def masked(windows: tf.data.Dataset, mean: FloatArray, settings: Pretraining) -> tf.data.Dataset:
+def masked(
+    windows: tf.data.Dataset, mean: FloatArray, settings: Pretraining, seed: int
+) -> tf.data.Dataset:
     """Blank a run of frames and a run of bins (Park et al. 2019) to each bin's `mean`."""
     frames, bins = windows.element_spec.shape
     widths = {"time": int(settings.time_mask * frames), "freq": int(settings.frequency_mask * bins)}
     masks = [(_tfio_mask(name), width) for name, width in widths.items() if width]
 
     def mask(x: Tensor) -> Tensor:
+        tf.random.set_seed(seed)  # In here it seeds this graph alone.
         x -= mean
         for function, width in masks:
             x = function(x, width)

@@ -93,8 +93,10 @@ class Session:
                 yield len(state.history)
 
         for number in progress(numbers(), self.name.capitalize(), rounds - len(state.history)):
-            tf.random.set_seed(seed := self.seed_for(number))
-            fitted = model.fit(data(np.random.default_rng(seed)), verbose=0, shuffle=False)
+            # TensorFlow's global seed is left alone: setting it discards every optimised graph.
+            fitted = model.fit(
+                data(np.random.default_rng(self.seed_for(number))), verbose=0, shuffle=False
+            )
             logs = {name: float(values[-1]) for name, values in fitted.history.items()}
             if not all(map(math.isfinite, logs.values())):
                 raise TrainingError(

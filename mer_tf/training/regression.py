@@ -57,7 +57,9 @@ def fit_by_gradient(
             training, order, rng, shift=settings.shift, stretch=settings.stretch
         )
         labels = tf.data.Dataset.from_tensor_slices(ratings[order])
-        pairs = tf.data.Dataset.zip(augmentation.masked(windows, mean, settings), labels)
+        pairs = tf.data.Dataset.zip(
+            augmentation.masked(windows, mean, settings, int(rng.integers(2**31))), labels
+        )
         batches = augmentation.mixed_up(
             pairs.batch(settings.batch_size), settings.mixup, steps, rng
         )
