@@ -22,8 +22,8 @@ from mer_tf import augment
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.datasets import synthetic
 
-SIZES = {"small": (20, 30), "large": (1000, 2400)}
-"""Songs of 10 s in a set, and seconds of one song. The usual are 100 songs, and 4 minutes."""
+SIZES = {"small": (20, 30), "large": (500, 2400)}
+"""Songs of 10 s in a set, and seconds of one song. The usual are 50 songs, and 4 minutes."""
 
 SCORING = {
     "--help": "mer-tf --help",

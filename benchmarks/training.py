@@ -15,7 +15,7 @@ from benchmarks import common
 from mer_tf import audio
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import SAMPLE_RATE
-from mer_tf.datasets import read_audio
+from mer_tf.datasets import Dataset, read_audio
 from mer_tf.features import hcqt
 from mer_tf.features.mel import LogMel
 from mer_tf.features.salience import FastSalience, Salience
@@ -77,15 +77,14 @@ def adda() -> None:
         encoder,
         thesis.build_regressor((128, 3), 1),
         critic,
-        critic_steps=UPDATES,
         update_statistics=True,
     )
     model.compile(
         keras.optimizers.RMSprop(), keras.optimizers.RMSprop(), steps_per_execution=ITERATIONS
     )
-    batch = (
-        tf.random.normal((CLIPS, UPDATES, 128, 3)),
-        tf.random.normal((CLIPS, UPDATES + 1, 1249, 96)),
+    batch = tuple(
+        tuple(tf.random.normal((CLIPS, *shape)) for _ in range(count))
+        for shape, count in (((128, 3), UPDATES), ((1249, 96), UPDATES + 1))
     )
     data = tf.data.Dataset.from_tensors(batch).repeat(ITERATIONS)
     ours = common.best_time(lambda: model.fit(data, verbose=0, shuffle=False))
@@ -95,8 +94,20 @@ def adda() -> None:
 
 
 def extraction() -> None:
-    dataset = read_audio(common.data("deam-10s"))
-    songs = dataset.songs[:500]
+    _extraction(
+        "500 clips of 10 s, mono MP3 at 22.05 kHz", read_audio(common.data("deam-10s")), 500
+    )
+    with tempfile.TemporaryDirectory() as scratch:
+        songs = audio.find_audio(common.data("stereo-60s"))
+        for index in range(48):
+            # A tag of its own, or the cache would know each copy by its bytes.
+            tag = f"TAG{index}".encode().ljust(128, b"\0")
+            Path(scratch, f"{index}.mp3").write_bytes(songs[index % len(songs)].read_bytes() + tag)
+        _extraction("48 minutes, stereo MP3 at 44.1 kHz", read_audio(Path(scratch)), 48)
+
+
+def _extraction(name: str, dataset: Dataset, count: int) -> None:
+    songs = dataset.songs[:count]
 
     def loop() -> None:
         for song in songs:
@@ -107,11 +118,11 @@ def extraction() -> None:
 
     def ours() -> None:
         with tempfile.TemporaryDirectory() as os.environ["MER_TF_CACHE"]:
-            Extractor(LogMel(), 29 * SAMPLE_RATE, SAMPLE_RATE, 1)(dataset, songs)
+            Extractor(LogMel(), 61 * SAMPLE_RATE, SAMPLE_RATE, 1)(dataset, songs)
         del os.environ["MER_TF_CACHE"]
 
     compare(
-        f"Log-mel of {len(songs)} MP3 clips, s",
+        f"Log-mel of {name}, s",
         common.best_time(loop, 2),
         common.best_time(ours, 2),
     )

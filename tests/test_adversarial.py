@@ -19,9 +19,14 @@ def linear(weights, **options):
     return model
 
 
+def by_update(*arrays):
+    """From (clips, updates, ...) arrays to a batch for each update."""
+    return tuple(tuple(np.array(x, "f4").swapaxes(0, 1)) for x in arrays)
+
+
 def one_step(adda, source, target, rate=0.1):
     adda.compile(keras.optimizers.SGD(rate), keras.optimizers.SGD(rate))
-    batch = tf.data.Dataset.from_tensors((np.array(source, "f4"), np.array(target, "f4")))
+    batch = tf.data.Dataset.from_tensors(by_update(source, target))
     return {
         name: values[0]
         for name, values in adda.fit(batch, verbose=0, shuffle=False).history.items()
@@ -38,7 +43,12 @@ def test_one_step_worked_by_hand():
     """
     critic = linear([[0.1], [-0.1]], kernel_constraint=ClipWeights(0.3))
     encoder = linear(np.eye(2))
-    adda = WassersteinADDA(linear(np.eye(2)), encoder, linear([[1], [1]]), critic, critic_steps=2)
+    adda = WassersteinADDA(
+        linear(np.eye(2)),
+        encoder,
+        linear([[1], [1]]),
+        critic,
+    )
     source = [[[1, 2], [4, 0]], [[3, 0], [2, 0]]]
     target = [[[0, 1], [1, 0], [2, 1]], [[2, 1], [1, -1], [0, 3]]]
     logs = one_step(adda, source, target)
@@ -57,7 +67,6 @@ def test_the_gradient_penalty_worked_by_hand():
         linear(np.eye(2)),
         linear([[1], [1]]),
         critic,
-        critic_steps=1,
         penalty=0.5,
     )
     logs = one_step(adda, [[[1, 1]]], [[[1, 1], [0, 0]]])
@@ -72,7 +81,6 @@ def test_the_anchor_counts_a_change_of_shape_but_not_of_place():
         linear(2 * np.eye(2)),
         linear([[1], [1]]),
         linear([[0], [0]]),
-        critic_steps=1,
         anchor=1,
     )
     assert one_step(adda, [[[0, 0]]] * 2, [[[0, 0], [5, 6]], [[0, 0], [7, 9]]])[
@@ -91,18 +99,13 @@ def test_frozen_weights_stay_put_and_the_critics_stay_in_bounds(update_statistic
         encoder,
         regressor,
         critic,
-        critic_steps=2,
         anchor=1,
         update_statistics=update_statistics,
     )
     adda.compile(keras.optimizers.RMSprop(1e-2), keras.optimizers.RMSprop(1e-2))
     rng = np.random.default_rng(0)
-    adda.fit(
-        rng.normal(size=(12, 2, 128, 3)).astype("f4"),
-        rng.normal(size=(12, 3, 230, 8)).astype("f4"),
-        batch_size=4,
-        verbose=0,
-    )
+    batch = by_update(rng.normal(size=(4, 2, 128, 3)), rng.normal(size=(4, 3, 230, 8)))
+    adda.fit(tf.data.Dataset.from_tensors(batch).repeat(3), verbose=0, shuffle=False)
 
     for before, after in zip(
         frozen, source_encoder.get_weights() + regressor.get_weights(), strict=True

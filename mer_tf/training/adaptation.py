@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mer_tf.backend import keras, tf
+from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.memory import Source
 from mer_tf.models import adapter, thesis
@@ -84,10 +84,10 @@ def _with_adapter(branch: Branch, change: keras.Model) -> Branch:
 
 def _adapter_trainee(target: FloatArray) -> _Trainee:
     unchanged = keras.Model(x := keras.Input(target.shape[1:]), keras.layers.Identity()(x))
-    model = adapter.build_adapter(target)
+    model, rows = adapter.build_adapter(target), tf.constant(target, tf.float32)
 
     def inputs(draws: IntArray, _: np.random.Generator) -> tf.data.Dataset:
-        return _rows(target, draws)
+        return _rows(rows, draws)
 
     return _Trainee(unchanged, model, inputs, lambda: model(target).numpy())
 
@@ -108,8 +108,7 @@ def _encoder_trainee(branch: Branch, candidate: Branch, examples: Examples) -> _
     return _Trainee(whole(branch.encoder), model, inputs, lambda: examples.apply(model))
 
 
-def _rows(table: FloatArray, draws: IntArray) -> tf.data.Dataset:
-    rows = tf.constant(table, tf.float32)
+def _rows(rows: Tensor, draws: IntArray) -> tf.data.Dataset:
     return tf.data.Dataset.from_tensor_slices(draws).map(lambda indices: tf.gather(rows, indices))
 
 
@@ -135,7 +134,6 @@ def _train(
             copy_of(trainee.model),
             copy_of(branch.regressor),
             critic,
-            critic_steps=settings.critic_steps,
             penalty=settings.penalty if penalised else 0.0,
             anchor=settings.anchor,
             update_statistics=settings.update_statistics,
@@ -154,14 +152,16 @@ def _train(
             steps_per_execution=session.at_once(steps),
         )
     clips, updates = settings.batch_size, settings.critic_steps
+    known = tf.constant(judge.source, tf.float32)
 
     def iterations(rng: np.random.Generator) -> tf.data.Dataset:
-        source = _rows(judge.source, rng.integers(len(judge.source), size=(steps, clips, updates)))
-        target = trainee.inputs(
-            rng.integers(len(judge.target), size=(steps, clips * (updates + 1))), rng
+        source = rng.integers(len(judge.source), size=(updates, steps, clips))
+        target = rng.integers(len(judge.target), size=(updates + 1, steps, clips))
+        # Separate batches, because one tensor for them all is slow to allocate and to slice.
+        pairs = tf.data.Dataset.zip(
+            tuple(_rows(known, draws) for draws in source),
+            tuple(trainee.inputs(draws, rng) for draws in target),
         )
-        target = target.map(lambda x: tf.reshape(x, [clips, updates + 1, *x.shape[1:]]))
-        pairs = tf.data.Dataset.zip(source, target)
         return pairs.apply(tf.data.experimental.assert_cardinality(steps)).prefetch(1)
 
     def review(state: State) -> None:

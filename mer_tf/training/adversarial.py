@@ -8,14 +8,14 @@ _LOGGED = ("critic_loss", "encoder_loss", "wasserstein", "anchor")
 class WassersteinADDA(keras.Model):
     """Trains `target_encoder` until `critic` cannot tell its output from the source's.
 
-    One batch for `fit` is a pair, with N clips in each of I critic updates:
+    One batch for `fit` is a pair of tuples, for I critic updates:
 
-    - the source's representations, (N, I, ...). The source encoder is frozen, so they are worked
+    - I batches of the source's representations. The source encoder is frozen, so those are worked
       out once, beforehand;
-    - the target's inputs, (N, I + 1, ...). The last N are for the encoder's update.
+    - I + 1 batches of the target's inputs. The last is for the encoder's update.
 
     Args:
-        critic_steps: I. The critic's layers bring their own weight clip, as a constraint.
+        critic: its layers bring their own weight clip, as a constraint.
         penalty: the weight of a gradient penalty (Gulrajani et al. 2017), for a critic with no clip.
         anchor: the weight of a loss that keeps the target's songs placed among each other as the
             source encoder and the regressor place them. It leaves a common offset free.
@@ -30,7 +30,6 @@ class WassersteinADDA(keras.Model):
         regressor: keras.Model,
         critic: keras.Model,
         *,
-        critic_steps: int,
         penalty: float = 0.0,
         anchor: float = 0.0,
         update_statistics: bool = False,
@@ -40,7 +39,7 @@ class WassersteinADDA(keras.Model):
         source_encoder.trainable = regressor.trainable = False
         self.source_encoder, self.target_encoder = source_encoder, target_encoder
         self.regressor, self.critic = regressor, critic
-        self.critic_steps, self.penalty, self.anchor = critic_steps, penalty, anchor
+        self.penalty, self.anchor = penalty, anchor
         self.update_statistics = update_statistics
         self.seeds = keras.random.SeedGenerator(seed)
         self.trackers = [keras.metrics.Mean(name) for name in _LOGGED]
@@ -70,12 +69,10 @@ class WassersteinADDA(keras.Model):
 
     def train_step(self, data: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
         source, target = data
-        # The encoder stands still while the critic learns, so one pass serves all its updates.
-        seen = self.target_encoder(tf.reshape(target, [-1, *target.shape[2:]]), training=False)
-        seen = tf.reshape(seen, [-1, self.critic_steps + 1, *seen.shape[1:]])
-        for step in range(self.critic_steps):
-            critic_loss, estimate = self._update_critic(source[:, step], seen[:, step])
-        encoder_loss, drift = self._update_encoder(target[:, -1])
+        for representations, inputs in zip(source, target[:-1], strict=True):
+            seen = self.target_encoder(inputs, training=False)
+            critic_loss, estimate = self._update_critic(representations, seen)
+        encoder_loss, drift = self._update_encoder(target[-1])
         values = (critic_loss, encoder_loss, estimate, drift)
         for tracker, value in zip(self.trackers, values, strict=True):
             tracker.update_state(value)
