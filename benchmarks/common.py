@@ -43,22 +43,26 @@ def best_time(work: Callable[[], object], repeats: int = 3) -> float:
 class Run(NamedTuple):
     seconds: float
     megabytes: float
-    """The peak resident memory of the command's main process."""
+    """The peak resident memory of the command's largest process."""
+
+
+# A child inherits its parent's peak memory, so a small process starts the command and measures it.
+_MEASURE = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss
+print(time.perf_counter() - start, peak / (2**20 if sys.platform == "darwin" else 2**10))
+"""
 
 
 def run(*command: object, environment: dict[str, str] | None = None) -> Run:
     """Time a command in a new process."""
-    start = time.perf_counter()
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    process = subprocess.Popen(
-        list(map(str, command)), env=os.environ | (environment or {}), **quiet
-    )
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {' '.join(map(str, command))}")
+    arguments = [sys.executable, "-c", _MEASURE, *map(str, command)]
     return Run(
-        time.perf_counter() - start,
-        usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10),
+        *map(
+            float, subprocess.check_output(arguments, env=os.environ | (environment or {})).split()
+        )
     )
 
 

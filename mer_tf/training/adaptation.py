@@ -155,8 +155,10 @@ def _train(
     known = tf.constant(judge.source, tf.float32)
 
     def iterations(rng: np.random.Generator) -> tf.data.Dataset:
-        source = rng.integers(len(judge.source), size=(updates, steps, clips))
-        target = rng.integers(len(judge.target), size=(updates + 1, steps, clips))
+        source = rng.integers(len(judge.source), size=(steps, clips, updates)).transpose(2, 0, 1)
+        target = rng.integers(len(judge.target), size=(steps, clips, updates + 1)).transpose(
+            2, 0, 1
+        )
         # Separate batches, because one tensor for them all is slow to allocate and to slice.
         pairs = tf.data.Dataset.zip(
             tuple(_rows(known, draws) for draws in source),
