@@ -266,7 +266,7 @@ def test_the_real_server(base, tmp_path):
             server.terminate()
 
 
-@pytest.mark.parametrize(("precision", "share"), [("float16", 0.7), ("int8", 0.5)])
+@pytest.mark.parametrize(("precision", "share"), [("float16", 0.75), ("int8", 0.65)])
 def test_smaller_tflite_files(precision, share, target, tmp_path):
     mer_tf_command(
         "export", "--tflite", precision, "--music", target, "--out", tmp_path

@@ -32,9 +32,8 @@ def write_variant(model: Model, precision: Precision, music: Dataset, path: Path
     """Write the variant unless it strays from Keras on `music`. Returns its size, speed and error."""
     music.require_audio()
     exact = model.card.content(model.folder, folder.TFLITE)
-    content = narrowed(
-        exact, precision, ["{feature}_{minimum}".format(**b) for b in model.card.branches]
-    )
+    front_ends = ["{feature}_{minimum}".format(**branch) for branch in model.card.branches]
+    content = narrowed(exact, precision, [*front_ends, "/texture", "/rhythm", "/harmony"])
     reference, variant = Trained.load(model.folder).network.assemble(), LiteFunction(content)
     errors, seconds, heard = [], 0.0, 0
     for song in sample(music.songs, _SONGS, 0):
@@ -78,6 +77,9 @@ def narrowed(content: bytes, precision: Precision, spared: list[str]) -> bytes:
             name = graph.tensors[operator.outputs[0]].name.decode() if len(operator.outputs) else ""
             kind = model.operatorCodes[operator.opcodeIndex].builtinCode
             if kind not in _WITH_WEIGHTS or any(layer in name for layer in spared):
+                continue
+            # The embedding's projection mixes values of very different sizes: too much for one 8-bit scale.
+            if precision == "int8" and operator.outputs[0] in graph.outputs:
                 continue
             weights = graph.tensors[operator.inputs[1]]
             data = model.buffers[weights.buffer].data
