@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import RATE, ROOT, mer_tf_command, music, recipe
+from helpers import RATE, ROOT, mer_tf_command, music, python, recipe
 
 import mer_tf
 from mer_tf import files
@@ -141,3 +141,17 @@ def test_a_model_folder_of_format_1_opens_whole():
     assert model.network.branches[0].adapter
     assert model.network.correction
     assert model.network.timeline_head
+
+
+def test_a_new_process_knows_every_layer_that_a_model_folder_may_hold():
+    script = """
+import importlib, pkgutil, mer_tf.export.trained
+from mer_tf import features, models
+from mer_tf.backend import keras
+known = set(keras.saving.get_custom_objects())
+for package in (features, models):
+    for module in pkgutil.iter_modules(package.__path__, package.__name__ + "."):
+        importlib.import_module(module.name)
+print(sorted(set(keras.saving.get_custom_objects()) - known))
+"""
+    assert python("-c", script).succeeded().out.strip() == "[]"

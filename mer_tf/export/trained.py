@@ -18,6 +18,7 @@ from mer_tf.export import serving_graph, tflite, warmup
 from mer_tf.features import FEATURES  # noqa: F401 (registers the layers that a model may hold)
 from mer_tf.inference import Model
 from mer_tf.memory import SourceMemory
+from mer_tf.models import adapter  # noqa: F401 (as for FEATURES)
 from mer_tf.models.network import Network
 
 TOLERANCE = 1e-3
