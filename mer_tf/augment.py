@@ -7,6 +7,7 @@ from typing import Any
 import av
 import numpy as np
 import soxr
+from av.filter import Graph
 from scipy import fft
 
 from mer_tf import audio
@@ -49,7 +50,7 @@ def at_speed(samples: FloatArray, factor: float) -> FloatArray:
 
 def at_tempo(samples: FloatArray, factor: float) -> FloatArray:
     """Faster at the same pitch."""
-    graph = av.filter.Graph()
+    graph = Graph()
     source = graph.add_abuffer(sample_rate=SAMPLE_RATE, format="flt", layout="mono")
     graph.link_nodes(source, graph.add("atempo", str(factor)), graph.add("abuffersink")).configure()
     graph.push(_frame(samples, SAMPLE_RATE))
@@ -70,8 +71,23 @@ def encode(samples: FloatArray, rate: int, container: str, codec: str, bit_rate:
         track: Any = output.add_stream(codec, rate=rate, layout=frame.layout)
         if bit_rate:
             track.bit_rate = bit_rate
-        output.mux([*track.encode(frame), *track.encode(None)])
+        packets = [*track.encode(frame), *track.encode(None)]
+        if container == "mp3":
+            _declare_whole_delay(packets[0])
+        output.mux(packets)
     return file.getvalue()
+
+
+def _declare_whole_delay(first: Any) -> None:
+    """Make an MP3's first packet say how many samples come before the music.
+
+    The muxer writes the header's delay from that packet alone, but the encoder of PyAV 19.2 spreads
+    the 1,105 samples over two. Every player would then start 529 samples late.
+    """
+    if first.has_sidedata("skip_samples"):
+        skip = first.get_sidedata("skip_samples")
+        skip.update((-first.pts).to_bytes(4, "little") + bytes(skip)[4:])
+        first.set_sidedata(skip)
 
 
 def through_codec(samples: FloatArray, rng: np.random.Generator) -> FloatArray:

@@ -238,3 +238,14 @@ def test_training_windows_spread_over_the_song_and_skip_silence(tmp_path):
     samples = np.concatenate([np.zeros(RATE, "f4"), tone(440, 13)])
     found = windows.spread(audio.Clip(write_wav(tmp_path / "a.wav", samples)), RATE, 4)
     assert [window.start / RATE for window in found] == [1, 5, 9, 13]
+
+
+@pytest.mark.parametrize("rate", [RATE, 44_100])
+@pytest.mark.parametrize("extension", ["mp3", "flac", "m4a"])
+def test_our_own_files_start_on_time(tmp_path, extension, rate):
+    samples = music(3)
+    (path := tmp_path / f"a.{extension}").write_bytes(encoded(samples, rate, extension))
+    expected = librosa.resample(samples, orig_sr=rate, target_sr=RATE)
+    assert np.corrcoef(audio.load(path)[:RATE], expected[:RATE])[0, 1] > 0.95
+    if extension == "mp3":
+        assert soundfile.info(path).frames == len(samples)
