@@ -104,7 +104,9 @@ def _stored(model: Any, weights: Any, precision: Precision) -> Any:
     values = np.frombuffer(model.buffers[weights.buffer].data, np.float32).reshape(
         weights.shape[0], -1
     )
-    narrow, buffer = schema.TensorT(), schema.BufferT()
+    # The schema's classes pack NumPy arrays too, though their annotations name only lists.
+    narrow: Any = schema.TensorT()
+    buffer: Any = schema.BufferT()
     narrow.name, narrow.shape, narrow.buffer = (
         weights.name + b"_stored",
         weights.shape,
