@@ -1,7 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+LOCK := requirements.lock
+INSTALL := $(BIN)/python -m pip install --quiet --constraint $(LOCK)
 
-.PHONY: demo test lint bench wheel-check
+.PHONY: demo test lint bench wheel-check lock
 
 demo: .venv/.installed
 	$(BIN)/python -m mer_tf.recipes.cross_cultural
@@ -18,18 +20,24 @@ lint: .venv/.installed-dev
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.speed
 
-wheel-check: .venv/.installed-dev
-	$(BIN)/python tests/check_install.py wheel
+# This alone ignores the lock, and takes the newest packages as a user's pip does.
+wheel-check:
+	$(PYTHON) tests/check_install.py wheel
+
+lock: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --upgrade uv
+	$(BIN)/uv pip compile setup.cfg --extra dev --universal --python-version 3.11 --upgrade \
+		--quiet --no-annotate --custom-compile-command "make lock" --output-file $(LOCK)
 
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable .
+.venv/.installed: setup.cfg $(LOCK) | $(BIN)/python
+	$(INSTALL) --editable .
 	touch $@
 
 # musicnn is wanted for its checkpoint alone, and its own requirements are obsolete.
-.venv/.installed-dev: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --editable '.[dev]'
-	$(BIN)/python -m pip install --quiet --no-deps musicnn
+.venv/.installed-dev: setup.cfg $(LOCK) | $(BIN)/python
+	$(INSTALL) --editable '.[dev]'
+	$(INSTALL) --no-deps musicnn==0.1.0
 	touch $@ .venv/.installed
