@@ -17,7 +17,6 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import common, shifts
-from mer_tf import files, parallel
 from mer_tf.audio import Clip
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
@@ -27,6 +26,7 @@ from mer_tf.export.trained import Trained
 from mer_tf.memory import Source
 from mer_tf.models.network import copy_of
 from mer_tf.settings import Adaptation, Settings, load_settings
+from mer_tf.system import files, parallel
 from mer_tf.training.adaptation import adapt_branch
 from mer_tf.training.kernel import KernelPath
 from mer_tf.training.loop import Session

@@ -3,7 +3,7 @@
 import os
 from typing import Any, TypeAlias
 
-from mer_tf.console import muted
+from mer_tf.system.console import muted
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ["KERAS_BACKEND"] = "tensorflow"

@@ -11,12 +11,13 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from mer_tf import audio, files, journal, parallel, results
-from mer_tf.console import progress, say
+from mer_tf import audio, journal, results
 from mer_tf.conventions import AXES
 from mer_tf.datasets import table_name
 from mer_tf.errors import AudioError, UsageError
 from mer_tf.inference import Model, Prediction, Timeline
+from mer_tf.system import files, parallel
+from mer_tf.system.console import progress, say
 
 if TYPE_CHECKING:
     from mer_tf.cluster import Cluster

@@ -12,11 +12,12 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mer_tf import audio, folder, parallel, windows
+from mer_tf import audio, folder, windows
 from mer_tf.conventions import AXES, STEP, FloatArray
 from mer_tf.errors import AudioError, ModelError, UsageError
 from mer_tf.lite import LiteFunction
 from mer_tf.memory import SourceMemory
+from mer_tf.system import parallel
 
 File: TypeAlias = str | os.PathLike[str] | audio.Clip
 

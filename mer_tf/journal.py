@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from mer_tf import files
-from mer_tf.console import say
 from mer_tf.errors import AudioError
+from mer_tf.system import files
+from mer_tf.system.console import say
 
 Result = TypeVar("Result")
 

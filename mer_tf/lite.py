@@ -5,8 +5,8 @@ from typing import Any
 
 from ai_edge_litert.interpreter import Interpreter
 
-from mer_tf.console import muted
 from mer_tf.conventions import FloatArray
+from mer_tf.system.console import muted
 
 
 class LiteFunction:

@@ -14,9 +14,9 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from mer_tf import files
 from mer_tf.backend import Tensor, tf
 from mer_tf.conventions import FloatArray
+from mer_tf.system import files
 
 Record: TypeAlias = dict[str, FloatArray]
 """Named arrays of shape (rows, width)."""

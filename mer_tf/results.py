@@ -7,9 +7,9 @@ import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, TypeAlias
 
-from mer_tf.console import printable
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import table_name
+from mer_tf.system.console import printable
 
 Format: TypeAlias = Literal["table", "csv", "jsonl"]
 Cell: TypeAlias = str | float | None

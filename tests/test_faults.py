@@ -13,10 +13,10 @@ import pytest
 from helpers import RATE, ROOT, mer_tf_command, music, python, recipe
 
 import mer_tf
-from mer_tf import files
 from mer_tf.backend import keras, tf
 from mer_tf.errors import ModelError
 from mer_tf.export import trained
+from mer_tf.system import files
 from mer_tf.training.loop import Session
 
 

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 from helpers import RATE, music, tone
 
-from mer_tf import files
 from mer_tf.backend import keras, tf
 from mer_tf.errors import ModelError
 from mer_tf.export import tflite
@@ -18,6 +17,7 @@ from mer_tf.features.spectra import PITCHES, Spectra
 from mer_tf.features.spectrum import FilterBank
 from mer_tf.features.tempogram import TEMPI, Novelty, Tempogram
 from mer_tf.lite import LiteFunction
+from mer_tf.system import files
 
 FRONT_ENDS = [
     LogMel,

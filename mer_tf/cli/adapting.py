@@ -58,10 +58,11 @@ def adapt(
     seed: common.SeedOption = None,
 ) -> None:
     """Adapt a model to your music, and to your ratings if you give some. Needs no source audio."""
-    from mer_tf import files, folder
+    from mer_tf import folder
     from mer_tf.datasets import Scale, read_dataset, read_ratings
     from mer_tf.recipes import run_folder
     from mer_tf.settings import Settings, load_settings
+    from mer_tf.system import files
 
     settings = load_settings(Settings, config, seed)
     settings = settings.changed(data={"target_songs": songs} if songs else {})

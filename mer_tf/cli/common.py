@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 
 import typer
 
-from mer_tf.console import say
 from mer_tf.errors import MerError, UsageError
+from mer_tf.system.console import say
 
 if TYPE_CHECKING:
     from mer_tf.cluster import Cluster

@@ -9,8 +9,8 @@ import typer
 import mer_tf
 from mer_tf.cli import common
 from mer_tf.cli.common import DatasetArgument, ModelOption, ScaleOption, finish
-from mer_tf.console import say
 from mer_tf.errors import DatasetError
+from mer_tf.system.console import say
 
 TimelineOption = Annotated[bool, typer.Option("--timeline", help="A value every half second.")]
 

@@ -22,8 +22,8 @@ def features(
     import functools
 
     from mer_tf.datasets import read_audio
-    from mer_tf.files import cache_folder
     from mer_tf.settings import Settings, load_settings
+    from mer_tf.system.files import cache_folder
 
     settings = load_settings(Settings, config, None)
     music = read_audio(dataset)
@@ -109,10 +109,10 @@ def tune(
 ) -> None:
     """Search for better settings. The same command resumes, and more --trials go further."""
     import mer_tf
-    from mer_tf import files
     from mer_tf.datasets import Scale, read_audio, read_dataset
     from mer_tf.recipes import run_folder
     from mer_tf.settings import Settings, load_settings
+    from mer_tf.system import files
 
     if (not source and not target) or (source and model):
         raise UsageError("give --source, --target or both; --model goes with --target alone")

@@ -7,10 +7,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from mer_tf.audio import Clip
-from mer_tf.console import say
 from mer_tf.conventions import AXES
 from mer_tf.datasets.tables import Row
 from mer_tf.errors import DatasetError, UsageError
+from mer_tf.system.console import say
 
 _PROBLEMS_SHOWN = 50
 

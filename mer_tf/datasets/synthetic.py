@@ -9,8 +9,9 @@ from typing import Literal
 
 import numpy as np
 
-from mer_tf import augment, files
+from mer_tf import augment
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
+from mer_tf.system import files
 
 Style = Literal["keys", "strings"]
 

@@ -5,13 +5,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from mer_tf import files
-from mer_tf.console import progress
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import metrics
 from mer_tf.inference import Model, Prediction
+from mer_tf.system import files
+from mer_tf.system.console import progress
 
 
 @dataclass

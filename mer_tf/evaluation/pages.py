@@ -4,8 +4,8 @@ from pathlib import Path
 
 import jinja2
 
-from mer_tf import files
 from mer_tf.conventions import AXES
+from mer_tf.system import files
 
 
 def write_page(path: Path, template: str, **content: object) -> None:

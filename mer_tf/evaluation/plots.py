@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mer_tf import files
-from mer_tf.console import printable
 from mer_tf.conventions import AXES, FloatArray
+from mer_tf.system import files
+from mer_tf.system.console import printable
 
 GREY, BLUE, ORANGE, GREEN = "#8a8f98", "#0072b2", "#d55e00", "#009e73"
 _COLOURS = {"source": GREY, "before": ORANGE, "after": BLUE, "rated": GREEN}

@@ -7,11 +7,11 @@ from typing import Any, NamedTuple
 
 from matplotlib.figure import Figure
 
-from mer_tf import files
 from mer_tf.conventions import FloatArray
 from mer_tf.evaluation import metrics, plots
 from mer_tf.evaluation.assessment import Assessment
 from mer_tf.evaluation.pages import write_page
+from mer_tf.system import files
 
 REPORT, METRICS = "report.html", "metrics.json"
 

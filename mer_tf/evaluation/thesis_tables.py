@@ -10,11 +10,11 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from mer_tf import files
 from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.evaluation import metrics, plots
 from mer_tf.evaluation.report import Report, Table
 from mer_tf.results import csv_line
+from mer_tf.system import files
 
 Estimates = dict[str, FloatArray]
 """(songs, 2) for each feature, or for a combination joined by "+"."""

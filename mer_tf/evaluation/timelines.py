@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mer_tf import files, parallel
-from mer_tf.console import progress
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, pieces
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import assessment, metrics
 from mer_tf.inference import Model
+from mer_tf.system import files, parallel
+from mer_tf.system.console import progress
 
 METRICS = {name: metrics.METRICS[name] for name in ("rmse", "pearson_r", "ccc")}
 _CLEAR_CHANGE, _FOLLOWED = 0.2, 0.8

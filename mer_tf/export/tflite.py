@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mer_tf.backend import Tensor, keras, tf
-from mer_tf.console import muted
+from mer_tf.system.console import muted
 
 
 def convert(

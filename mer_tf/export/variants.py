@@ -13,13 +13,14 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from mer_tf import files, folder, windows
+from mer_tf import folder, windows
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, sample
 from mer_tf.errors import AudioError, ModelError
 from mer_tf.export.trained import Trained
 from mer_tf.inference import Model
 from mer_tf.lite import LiteFunction
+from mer_tf.system import files
 
 Precision = Literal["float16", "int8"]
 

@@ -6,14 +6,15 @@ from typing import Self
 
 import numpy as np
 
-from mer_tf import files, folder
+from mer_tf import folder
 from mer_tf.audio import Clip
 from mer_tf.backend import Tensor, keras, serializable, tf
-from mer_tf.console import say
 from mer_tf.conventions import FloatArray
 from mer_tf.errors import ModelError
 from mer_tf.features import hcqt
 from mer_tf.features.base import FrontEnd
+from mer_tf.system import files
+from mer_tf.system.console import say
 
 layers = keras.layers
 

@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from mer_tf.cli import common
-from mer_tf.console import say
 from mer_tf.errors import UsageError
+from mer_tf.system.console import say
 
 if TYPE_CHECKING:
     from mer_tf.datasets import Dataset
@@ -90,7 +90,6 @@ def _run(
 ) -> None:
     import shutil
 
-    from mer_tf import files
     from mer_tf.datasets import split_source
     from mer_tf.evaluation import thesis_tables
     from mer_tf.evaluation.assessment import assess
@@ -98,6 +97,7 @@ def _run(
     from mer_tf.export.trained import Trained
     from mer_tf.inference import Model
     from mer_tf.recipes import steps
+    from mer_tf.system import files
     from mer_tf.training import protocol
     from mer_tf.training.pretraining import pretrain
     from mer_tf.training.transfer import transfer

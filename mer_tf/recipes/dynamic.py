@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from mer_tf.cli import common
-from mer_tf.console import say
 from mer_tf.errors import UsageError, require_extra
+from mer_tf.system.console import say
 
 app = common.new_app()
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import files, folder, results
+from mer_tf import folder, results
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation, pieces, split_source, table_name
 from mer_tf.datasets.pieces import Piece
@@ -20,6 +20,7 @@ from mer_tf.export.trained import Trained
 from mer_tf.inference import Model
 from mer_tf.recipes import steps
 from mer_tf.settings import Dynamic
+from mer_tf.system import files
 from mer_tf.training import paper_runs, sequences, timeline
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import MIN_SONGS

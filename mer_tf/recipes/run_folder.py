@@ -8,11 +8,12 @@ from pathlib import Path
 
 import filelock
 
-from mer_tf import __version__, files, folder
-from mer_tf.console import say
+from mer_tf import __version__, folder
 from mer_tf.datasets import Dataset
 from mer_tf.errors import UsageError
 from mer_tf.settings import Section
+from mer_tf.system import files
+from mer_tf.system.console import say
 
 MARKER, CHECKPOINTS, TENSORBOARD, CONFIG = (
     ".mer_tf-run",

@@ -9,9 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import files, results, windows
+from mer_tf import results, windows
 from mer_tf.backend import tf
-from mer_tf.console import say
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, Song, table_name
 from mer_tf.errors import AudioError
@@ -22,6 +21,8 @@ from mer_tf.export.trained import Trained
 from mer_tf.inference import Model
 from mer_tf.recipes.run_folder import CONFIG, TENSORBOARD
 from mer_tf.settings import Heads, Section, Settings
+from mer_tf.system import files
+from mer_tf.system.console import say
 from mer_tf.training.loop import Session, mirrored
 from mer_tf.training.monitor import Monitor
 from mer_tf.training.pretraining import MIN_SONGS, Student, pretrain

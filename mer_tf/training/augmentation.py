@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from mer_tf.backend import Tensor, tf
-from mer_tf.console import muted
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.errors import UsageError
 from mer_tf.settings import Pretraining
+from mer_tf.system.console import muted
 from mer_tf.training.examples import Examples
 
 

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.decomposition import PCA
 
-from mer_tf import files, records
+from mer_tf import records
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.features.spectra import Spectra
 from mer_tf.models import student
 from mer_tf.settings import Student
+from mer_tf.system import files
 from mer_tf.training import pretraining
 from mer_tf.training.lessons import TEACHERS, prepare_lessons
 from mer_tf.training.loop import Session

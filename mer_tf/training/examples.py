@@ -10,14 +10,15 @@ from typing import Self
 
 import numpy as np
 
-from mer_tf import audio, files, parallel, records, windows
+from mer_tf import audio, records, windows
 from mer_tf.backend import Tensor, keras, tf
-from mer_tf.console import progress, say
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
 from mer_tf.datasets import Dataset, Song, sample
 from mer_tf.errors import AudioError
 from mer_tf.features.base import FrontEnd, RepeatUpTo
 from mer_tf.settings import Data
+from mer_tf.system import files, parallel
+from mer_tf.system.console import progress, say
 from mer_tf.training.workers import windows_of
 
 _LONGEST_AUTO_WINDOW = 29

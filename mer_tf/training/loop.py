@@ -10,11 +10,11 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import files
 from mer_tf.backend import keras, tf
-from mer_tf.console import progress, say
 from mer_tf.conventions import FloatArray
 from mer_tf.errors import TrainingError
+from mer_tf.system import files
+from mer_tf.system.console import progress, say
 from mer_tf.training.monitor import Monitor
 
 Logs = dict[str, float]

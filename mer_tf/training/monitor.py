@@ -9,9 +9,9 @@ from tensorboard.plugins import projector
 from tensorboard.plugins.hparams import api as hparams
 
 from mer_tf.backend import keras, tf
-from mer_tf.console import printable
 from mer_tf.conventions import FloatArray
 from mer_tf.settings import Section
+from mer_tf.system.console import printable
 
 
 class Monitor:

@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mer_tf import files, parallel
 from mer_tf.audio import Clip
 from mer_tf.augment import Rerecorded
 from mer_tf.backend import keras
@@ -23,6 +22,7 @@ from mer_tf.memory import MAX_ROWS, SourceMemory
 from mer_tf.models import encoders, thesis
 from mer_tf.models.network import Branch, Network, copy_of
 from mer_tf.settings import PRETRAINED, Pretraining, Settings
+from mer_tf.system import files, parallel
 from mer_tf.training import regression
 from mer_tf.training.examples import Examples, Extractor, extract_all, window_length
 from mer_tf.training.kernel import KernelPath

@@ -7,8 +7,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import files
-from mer_tf.console import say
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation
 from mer_tf.datasets.pieces import Piece
@@ -21,6 +19,8 @@ from mer_tf.features.tempogram import TEMPI, Tempogram
 from mer_tf.models import encoders
 from mer_tf.models.network import Branch
 from mer_tf.settings import Settings
+from mer_tf.system import files
+from mer_tf.system.console import say
 from mer_tf.training import sequences
 from mer_tf.training.adaptation import adapt_branch, represent
 from mer_tf.training.examples import Examples, Extractor

@@ -4,13 +4,14 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from mer_tf import files, parallel, records
+from mer_tf import records
 from mer_tf.audio import Clip
-from mer_tf.console import progress, say
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset
 from mer_tf.datasets.pieces import Piece
 from mer_tf.errors import AudioError
+from mer_tf.system import files, parallel
+from mer_tf.system.console import progress, say
 
 
 class Describer(NamedTuple):

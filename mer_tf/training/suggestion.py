@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import audio, augment, files, parallel, windows
+from mer_tf import audio, augment, windows
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Dataset, sample, table_name
@@ -14,6 +14,7 @@ from mer_tf.evaluation.assessment import predict_songs
 from mer_tf.evaluation.pages import write_page
 from mer_tf.inference import Model
 from mer_tf.results import csv_line
+from mer_tf.system import files, parallel
 from mer_tf.training import few_shot
 
 EXCERPT_SECONDS = 20

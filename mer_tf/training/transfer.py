@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from mer_tf import files
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, require_ratings, sample
 from mer_tf.errors import DatasetError
@@ -16,6 +15,7 @@ from mer_tf.export.trained import Trained
 from mer_tf.memory import Source
 from mer_tf.models.network import Network
 from mer_tf.settings import Settings
+from mer_tf.system import files
 from mer_tf.training import few_shot
 from mer_tf.training.adaptation import Task, Watcher, adapt_branch, represent
 from mer_tf.training.examples import Examples, Extractor, extract_all
