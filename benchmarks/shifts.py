@@ -6,7 +6,8 @@ from pathlib import Path
 import numpy as np
 from scipy import signal
 
-from mer_tf import audio, augment
+from mer_tf import audio
+from mer_tf.audio import effects
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
 Random = np.random.Generator
@@ -27,14 +28,14 @@ def room(x: FloatArray, rng: Random) -> FloatArray:
     response = rng.standard_normal(len(time)) * 10 ** (-3 * time / 1.2)
     response *= np.sqrt(2) / np.linalg.norm(response)
     response[0] = 1
-    return augment.with_noise(signal.fftconvolve(x, response)[: len(x)].astype(np.float32), 15, rng)
+    return effects.with_noise(signal.fftconvolve(x, response)[: len(x)].astype(np.float32), 15, rng)
 
 
 def old_record(x: FloatArray, rng: Random) -> FloatArray:
     """150 to 4,500 Hz, wow at 78 turns a minute, hiss and crackle."""
     time = np.arange(len(x))
     wobbling = np.interp(time + 12 * np.sin(2 * np.pi * 1.3 * time / SAMPLE_RATE), time, x)
-    x = augment.at_level(_band(wobbling, 150, 4500, 3), -20)
+    x = effects.at_level(_band(wobbling, 150, 4500, 3), -20)
     crackle = rng.standard_normal(len(x)) * (rng.random(len(x)) < 30 / SAMPLE_RATE) * 0.3
     return x + _band(rng.normal(0, 0.01, len(x)) + crackle, 300, 8000, 2)
 
@@ -44,21 +45,21 @@ def muffled(x: FloatArray, rng: Random) -> FloatArray:
 
 
 def small_speaker(x: FloatArray, rng: Random) -> FloatArray:
-    return np.tanh(augment.at_level(_band(x, 700, 9000, 2), -6))
+    return np.tanh(effects.at_level(_band(x, 700, 9000, 2), -6))
 
 
 def overdriven(x: FloatArray, rng: Random) -> FloatArray:
-    return np.clip(augment.at_level(x, 3), -1, 1)
+    return np.clip(effects.at_level(x, 3), -1, 1)
 
 
 def hum_and_hiss(x: FloatArray, rng: Random) -> FloatArray:
     hum = signal.sawtooth(2 * np.pi * 50 * np.arange(len(x)) / SAMPLE_RATE)
-    return augment.at_level(x, -20) + augment.at_level(hum, -32) + rng.normal(0, 0.025, len(x))
+    return effects.at_level(x, -20) + effects.at_level(hum, -32) + rng.normal(0, 0.025, len(x))
 
 
 def low_bit_rate(x: FloatArray, rng: Random) -> FloatArray:
-    data = augment.encode(x, SAMPLE_RATE, "mp3", "libmp3lame", 8000)
-    return np.concatenate(list(audio.decode(io.BytesIO(data))))
+    data = effects.encode(x, SAMPLE_RATE, "mp3", "libmp3lame", 8000)
+    return np.concatenate(list(audio.stream_file(io.BytesIO(data))))
 
 
 def echo(x: FloatArray, rng: Random) -> FloatArray:
@@ -75,5 +76,5 @@ def write_shifted(job: tuple[str, Path, Path, int]) -> None:
     name, source, target, seed = job
     shifted = (SUITE | DEVELOPMENT)[name](audio.load(source), np.random.default_rng(seed))
     target.write_bytes(
-        augment.encode(augment.at_level(shifted, -26), SAMPLE_RATE, "wav", "pcm_s16le")
+        effects.encode(effects.at_level(shifted, -26), SAMPLE_RATE, "wav", "pcm_s16le")
     )

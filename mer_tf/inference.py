@@ -12,7 +12,8 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mer_tf import audio, folder, windows
+from mer_tf import audio, folder
+from mer_tf.audio import windows
 from mer_tf.conventions import AXES, STEP, FloatArray
 from mer_tf.errors import AudioError, ModelError, UsageError
 from mer_tf.lite import LiteFunction

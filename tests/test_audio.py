@@ -9,7 +9,8 @@ import pytest
 import soundfile
 from helpers import RATE, music, tone, write_wav
 
-from mer_tf import audio, augment, windows
+from mer_tf import audio
+from mer_tf.audio import effects, windows
 from mer_tf.errors import AudioError
 
 CODECS = {
@@ -24,7 +25,7 @@ CODECS = {
 
 def encoded(samples, rate, extension):
     if extension != "ogg":
-        return augment.encode(samples, rate, *CODECS[extension])
+        return effects.encode(samples, rate, *CODECS[extension])
     file = io.BytesIO()
     soundfile.write(file, samples, rate, format="OGG")
     return file.getvalue()
@@ -34,7 +35,7 @@ def assert_is_the_tone(samples, seconds=2):
     assert samples.dtype == np.float32
     assert len(samples) / RATE == pytest.approx(seconds, abs=0.08)
     assert np.abs(np.fft.rfft(samples)).argmax() * RATE / len(samples) == pytest.approx(440, abs=1)
-    assert augment.rms(samples) == pytest.approx(0.3 / np.sqrt(2), rel=0.07)
+    assert effects.rms(samples) == pytest.approx(0.3 / np.sqrt(2), rel=0.07)
 
 
 @pytest.mark.parametrize("extension", [*CODECS, "ogg"])

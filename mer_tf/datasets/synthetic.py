@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from mer_tf import augment
+from mer_tf.audio import effects
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.system import files
 
@@ -59,8 +59,8 @@ def play(
             add(0.5 * np.sum([note(root + third, beat) for third in (0, 2, 4)], axis=0), start)
             if style == "keys":
                 add(rng.normal(0, 0.6 * 2**loudness, 1500) * np.exp(-np.arange(1500) / 300), start)
-    music = augment.with_noise(music, 55 if style == "keys" else 28, rng)
-    return augment.at_level(music, -24 + 7 * loudness)
+    music = effects.with_noise(music, 55 if style == "keys" else 28, rng)
+    return effects.at_level(music, -24 + 7 * loudness)
 
 
 def write_corpus(
@@ -75,7 +75,7 @@ def write_corpus(
             name, major = f"{style}-{index:03}.flac", bool(index % 2)
             halves = np.clip(rng.uniform(-1, 1, 2) + rng.normal(0, 0.15, (2, 2)), -1, 1)
             music = np.concatenate([play(style, t, major, v, seconds / 2, rng) for t, v in halves])
-            (draft / name).write_bytes(augment.encode(music, SAMPLE_RATE, "flac", "flac"))
+            (draft / name).write_bytes(effects.encode(music, SAMPLE_RATE, "flac", "flac"))
             ratings = [emotion(tempo, major, loudness) for tempo, loudness in halves]
             labels.append("{},{:.4f},{:.4f}".format(name, *np.mean(ratings, axis=0)))
             for time in np.arange(1, int(2 * seconds) + 1) / 2:

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from mer_tf import windows
-from mer_tf.audio import Clip
+from mer_tf.audio import Clip, windows
 from mer_tf.conventions import FloatArray
 from mer_tf.descriptors import spectral
 from mer_tf.descriptors.tonality import key_fits

@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from mer_tf import windows
-from mer_tf.audio import MIN_SAMPLES
+from mer_tf.audio import MIN_SAMPLES, windows
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, SAMPLE_RATE, STEP
 from mer_tf.export.tflite import traced

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mer_tf import folder, windows
+from mer_tf import folder
+from mer_tf.audio import windows
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.errors import ModelError

@@ -13,7 +13,8 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from mer_tf import folder, windows
+from mer_tf import folder
+from mer_tf.audio import windows
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, sample
 from mer_tf.errors import AudioError, ModelError

@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from mer_tf.audio.windows import CONTEXT_STEPS
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.models.student import Statistics
-from mer_tf.windows import CONTEXT_STEPS
 
 SPANS = (2.0, 5.0, 14.0)
 """The standard deviations, in half seconds, of the three Gaussian weightings."""

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import results, windows
+from mer_tf import results
+from mer_tf.audio import windows
 from mer_tf.backend import tf
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, Song, table_name

@@ -10,7 +10,8 @@ from typing import Self
 
 import numpy as np
 
-from mer_tf import audio, records, windows
+from mer_tf import audio, records
+from mer_tf.audio import windows
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
 from mer_tf.datasets import Dataset, Song, sample

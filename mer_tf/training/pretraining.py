@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mer_tf.audio import Clip
-from mer_tf.augment import Rerecorded
+from mer_tf.audio.effects import Rerecorded
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song

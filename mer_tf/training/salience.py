@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import windows
+from mer_tf.audio import windows
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.datasets import Dataset, Song

@@ -9,8 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mer_tf import augment, windows
-from mer_tf.audio import Clip
+from mer_tf.audio import Clip, effects, windows
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.errors import AudioError
 from mer_tf.lite import LiteFunction
@@ -40,7 +39,7 @@ def make_lesson(view: View) -> dict[str, FloatArray]:
     if view.number:
         samples = _other_music(samples, view, rng)
     # The student cannot hear gain, so the teachers must not either.
-    samples = augment.at_level(np.resize(samples, LESSON_SAMPLES), _TEACHING_LEVEL_DB)
+    samples = effects.at_level(np.resize(samples, LESSON_SAMPLES), _TEACHING_LEVEL_DB)
     front_end = _loaded(view.front_end)
     inputs = [front_end(version)["output"] for version in (samples, _degraded(samples, rng))]
     answers = {name: _loaded(path)(samples)["output"] for name, path in view.teachers.items()}
@@ -59,22 +58,22 @@ def _excerpt(clip: Clip, rng: np.random.Generator) -> FloatArray:
 
 def _other_music(samples: FloatArray, view: View, rng: np.random.Generator) -> FloatArray:
     """Changes that make other music, which the teachers then label afresh."""
-    samples = augment.at_speed(samples, 2 ** (rng.uniform(-5, 5) / 12))
+    samples = effects.at_speed(samples, 2 ** (rng.uniform(-5, 5) / 12))
     if rng.random() < 0.5:
-        samples = augment.at_tempo(samples, 2 ** rng.uniform(-0.4, 0.4))
+        samples = effects.at_tempo(samples, 2 ** rng.uniform(-0.4, 0.4))
     if rng.random() < 0.25:
         try:
             other = np.resize(_excerpt(view.partner, rng), len(samples))
-            samples = samples + augment.at_level(other, rng.uniform(-12, 0)) * augment.rms(samples)
+            samples = samples + effects.at_level(other, rng.uniform(-12, 0)) * effects.rms(samples)
         except AudioError:
             pass  # The partner is reported when its own turn comes.
-    return augment.equalised(samples, rng.uniform(0, 6), rng)
+    return effects.equalised(samples, rng.uniform(0, 6), rng)
 
 
 def _degraded(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Changes that leave the music as it is, so the student should give the same answer."""
-    samples = augment.equalised(samples, 2.5, rng)
+    samples = effects.equalised(samples, 2.5, rng)
     if rng.random() < 0.5:
-        samples = augment.with_noise(samples, rng.uniform(25, 50), rng)
-    samples = augment.at_level(samples, rng.uniform(-40, -16))
-    return augment.through_codec(samples, rng) if rng.random() < 0.7 else samples
+        samples = effects.with_noise(samples, rng.uniform(25, 50), rng)
+    samples = effects.at_level(samples, rng.uniform(-40, -16))
+    return effects.through_codec(samples, rng) if rng.random() < 0.7 else samples

@@ -4,8 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mer_tf import augment, windows
-from mer_tf.audio import Clip
+from mer_tf.audio import Clip, effects, windows
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import pieces
 from mer_tf.inference import Model
@@ -13,10 +12,10 @@ from mer_tf.inference import Model
 
 def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:
     cuts = windows.spread(clip, length, most)
-    if not isinstance(clip, augment.Rerecorded):
+    if not isinstance(clip, effects.Rerecorded):
         return cuts
     rng = np.random.default_rng(clip.channel)
-    return [cut._replace(samples=augment.through_random_channel(cut.samples, rng)) for cut in cuts]
+    return [cut._replace(samples=effects.through_random_channel(cut.samples, rng)) for cut in cuts]
 
 
 def frames_of_piece(model: Model, clips: Sequence[Clip]) -> dict[str, FloatArray]:

@@ -94,7 +94,7 @@ def through_codec(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
     """Encode at 32 to 64 kbit/s as MP3 or AAC, and decode again."""
     container, codec = ("mp3", "libmp3lame") if rng.random() < 0.8 else ("mp4", "aac")
     data = encode(samples, SAMPLE_RATE, container, codec, int(rng.choice([32, 48, 64])) * 1000)
-    return np.resize(np.concatenate(list(audio.decode(io.BytesIO(data)))), len(samples))
+    return np.resize(np.concatenate(list(audio.stream_file(io.BytesIO(data)))), len(samples))
 
 
 @dataclass(frozen=True)

@@ -69,7 +69,7 @@ def stream(source: Clip | str | os.PathLike[str]) -> Iterator[FloatArray]:
     clip = source if isinstance(source, Clip) else Clip(Path(source))
     try:
         with clip.path.open("rb") as file:
-            yield from _checked_length(_between(decode(file), clip.start, clip.end))
+            yield from _checked_length(_between(stream_file(file), clip.start, clip.end))
     except AudioError as error:
         raise AudioError(f"{clip.path}: {error}") from None
     except av.FFmpegError as error:
@@ -109,7 +109,7 @@ def stream_array(samples: ArrayLike, sample_rate: int) -> Iterator[FloatArray]:
     return _checked_length(_convert(blocks, sample_rate))
 
 
-def decode(file: BinaryIO) -> Iterator[FloatArray]:
+def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
     """Blocks from an open file. A stream may change its rate or channels on the way."""
     with av.open(file, "r", options=_CONTAINER_OPTIONS, **_LENIENT_TAGS) as container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:

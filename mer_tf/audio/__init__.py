@@ -1,0 +1,23 @@
+"""Audio as mono float32 at 22,050 Hz: decoding it, cutting it into windows, and changing its sound."""
+
+from mer_tf.audio.decode import (
+    EXTENSIONS,
+    MIN_SAMPLES,
+    Clip,
+    find_audio,
+    load,
+    stream,
+    stream_array,
+    stream_file,
+)
+
+__all__ = [
+    "EXTENSIONS",
+    "MIN_SAMPLES",
+    "Clip",
+    "find_audio",
+    "load",
+    "stream",
+    "stream_array",
+    "stream_file",
+]
