@@ -19,7 +19,7 @@ from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
 from mer_tf.evaluation.assessment import predict_songs
-from mer_tf.inference import Model
+from mer_tf.inference.model import Model
 
 VIBENET = common.ROOT / ".venv-vibenet" / "bin" / "vibenet"
 SONGS = 160

@@ -15,7 +15,7 @@ from benchmarks import common
 from mer_tf import audio
 from mer_tf.audio import effects
 from mer_tf.conventions import SAMPLE_RATE
-from mer_tf.inference import Model
+from mer_tf.inference.model import Model
 
 VERSIONS = [
     "48 kbit/s MP3, mono, 22.05 kHz",

@@ -11,24 +11,25 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import numpy as np
 
-from mer_tf import audio, journal, results
+from mer_tf import audio
 from mer_tf.conventions import AXES
 from mer_tf.datasets import table_name
 from mer_tf.errors import AudioError, UsageError
-from mer_tf.inference import Model, Prediction, Timeline
+from mer_tf.inference import journal, output
+from mer_tf.inference.model import Model, Prediction, Timeline
 from mer_tf.system import files, parallel
 from mer_tf.system.console import progress, say
 
 if TYPE_CHECKING:
-    from mer_tf.cluster import Cluster
+    from mer_tf.inference.beam import Cluster
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")
-_FORMATS: dict[str, results.Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+_FORMATS: dict[str, output.Format] = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
 
 
 @dataclass
 class Outputs:
-    chosen_style: results.Format | None = None
+    chosen_style: output.Format | None = None
     table: Path | None = None
     plot: Path | None = None
     embeddings: Path | None = None
@@ -45,7 +46,7 @@ class Outputs:
             path.parent.mkdir(parents=True, exist_ok=True)
 
     @property
-    def style(self) -> results.Format:
+    def style(self) -> output.Format:
         return self.chosen_style or _FORMATS.get(
             self.table.suffix.lower() if self.table else "", "table"
         )
@@ -64,11 +65,11 @@ class Outputs:
 
     def lines(self, given: str, result: Prediction | Timeline) -> str:
         if isinstance(result, Timeline):
-            rows = list(results.steps(result.emotion))
+            rows = list(output.steps(result.emotion))
         else:
             rows = [{column: getattr(result, column) for column in self.columns}]
         name = self.name(given)
-        return "".join(results.line(name, cells, self.style) for cells in rows)
+        return "".join(output.line(name, cells, self.style) for cells in rows)
 
     def name(self, given: str) -> str:
         return table_name(given, self.table.parent) if self.table and self.journal else given
@@ -119,7 +120,7 @@ def score(
             if result.reason:
                 say(f"{name}: {result.reason}")
             # Only a first result opens the output, so that bad input wipes no earlier table.
-            text = "" if sink else results.header(outputs.columns, outputs.style)
+            text = "" if sink else output.header(outputs.columns, outputs.style)
             sink = sink or stack.enter_context(_opened(outputs.table))
             print(
                 text + outputs.lines(name, result),

@@ -14,7 +14,7 @@ from mer_tf import audio
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation.changes import domain_distance
 from mer_tf.export.trained import Trained
-from mer_tf.memory import Source
+from mer_tf.inference.source_memory import Source
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.training import suggestion
 from mer_tf.training.adaptation import Task, adapt_branch, represent

@@ -16,7 +16,7 @@ from mer_tf.features.mel import LogMel, MusicnnMel, WhisperMel
 from mer_tf.features.spectra import PITCHES, Spectra
 from mer_tf.features.spectrum import FilterBank
 from mer_tf.features.tempogram import TEMPI, Novelty, Tempogram
-from mer_tf.lite import LiteFunction
+from mer_tf.inference.litert import LiteFunction
 from mer_tf.system import files
 
 FRONT_ENDS = [

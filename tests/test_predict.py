@@ -14,11 +14,11 @@ import soundfile
 from helpers import RATE, mer_tf_command, music, python, rows_of, write_wav
 
 import mer_tf
-from mer_tf import folder
 from mer_tf.audio import effects
 from mer_tf.datasets import read_dataset
 from mer_tf.errors import AudioError, ModelError
-from mer_tf.inference import Model
+from mer_tf.inference import model_folder
+from mer_tf.inference.model import Model
 
 NAMES = ["=SUM(A1).wav", "LOUD.WAV", 'a, "b".wav', "sub/月亮代表我的心 🎵.wav"]
 
@@ -51,7 +51,7 @@ def test_the_bundled_model_hears_tempo_and_mode(model):
 
 
 def test_the_bundled_files_fit_in_ten_megabytes():
-    assert sum(path.stat().st_size for path in folder.BUNDLED.rglob("*")) < 10_000_000
+    assert sum(path.stat().st_size for path in model_folder.BUNDLED.rglob("*")) < 10_000_000
 
 
 def test_a_path_and_its_samples_give_the_same_answer(model, tmp_path):
@@ -258,7 +258,7 @@ def test_a_closed_pipe_ends_quietly(songs):
     ],
 )
 def test_a_damaged_or_newer_model_folder(tmp_path, damage, message):
-    damage(shutil.copytree(folder.BUNDLED, tmp_path / "model"))
+    damage(shutil.copytree(model_folder.BUNDLED, tmp_path / "model"))
     with pytest.raises(ModelError, match=message):
         mer_tf.load(tmp_path / "model")
     assert (

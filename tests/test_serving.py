@@ -30,7 +30,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_
 import mer_tf
 from mer_tf.backend import tf
 from mer_tf.export import variants
-from mer_tf.lite import LiteFunction
+from mer_tf.inference.litert import LiteFunction
 
 SONG = np.concatenate([music(9), np.zeros(12 * RATE, "f4"), music(6.3, 1, tempo=1)])
 

@@ -58,8 +58,8 @@ def adapt(
     seed: common.SeedOption = None,
 ) -> None:
     """Adapt a model to your music, and to your ratings if you give some. Needs no source audio."""
-    from mer_tf import folder
     from mer_tf.datasets import Scale, read_dataset, read_ratings
+    from mer_tf.inference import model_folder
     from mer_tf.recipes import run_folder
     from mer_tf.settings import Settings, load_settings
     from mer_tf.system import files
@@ -70,7 +70,9 @@ def adapt(
     unadapted.require(timeline=False)
     if out.resolve() == unadapted.folder.resolve():
         raise UsageError(f"{out}: is the model to start from; give --out a new folder")
-    folder.claim(out, folder.CARD, {*folder.FILES, *run_folder.RESULTS, run_folder.CONFIG})
+    model_folder.claim(
+        out, model_folder.CARD, {*model_folder.FILES, *run_folder.RESULTS, run_folder.CONFIG}
+    )
     labels_scale = Scale.parse(scale)
     music = read_dataset(dataset, labels_scale)
     own_scale = Scale.parse(ratings_scale, "--ratings-scale") if ratings_scale else labels_scale

@@ -16,7 +16,7 @@ from mer_tf.errors import MerError, UsageError
 from mer_tf.system.console import say
 
 if TYPE_CHECKING:
-    from mer_tf.cluster import Cluster
+    from mer_tf.inference.beam import Cluster
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 _CHECK_THE_DISK = "check the path, its permissions and the free space"
@@ -60,7 +60,7 @@ def cluster(
         return None
     if failures is None:
         raise UsageError("--runner needs --output, in a folder that every worker can write to")
-    from mer_tf.cluster import Cluster
+    from mer_tf.inference.beam import Cluster
 
     return Cluster(runner, [f"--{option.lstrip('-')}" for option in options or []], failures)
 

@@ -65,8 +65,8 @@ def export(
 ) -> None:
     """Add a numbered version for TF Serving, or write a smaller TFLite file."""
     import mer_tf
-    from mer_tf import folder
     from mer_tf.datasets import read_audio
+    from mer_tf.inference import model_folder
 
     opened = mer_tf.load(model)
     opened.require(timeline=False)
@@ -87,7 +87,9 @@ def export(
         common.finish(songs.failed)
     else:
         print(
-            deployment.add_version(Trained.load(model), out or opened.folder / folder.SAVED_MODEL)
+            deployment.add_version(
+                Trained.load(model), out or opened.folder / model_folder.SAVED_MODEL
+            )
         )
 
 

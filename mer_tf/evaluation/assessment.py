@@ -9,7 +9,7 @@ from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import metrics
-from mer_tf.inference import Model, Prediction
+from mer_tf.inference.model import Model, Prediction
 from mer_tf.system import files
 from mer_tf.system.console import progress
 

@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.evaluation import metrics, plots
 from mer_tf.evaluation.report import Report, Table
-from mer_tf.results import csv_line
+from mer_tf.inference.output import csv_line
 from mer_tf.system import files
 
 Estimates = dict[str, FloatArray]

@@ -10,7 +10,7 @@ from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, pieces
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import assessment, metrics
-from mer_tf.inference import Model
+from mer_tf.inference.model import Model
 from mer_tf.system import files, parallel
 from mer_tf.system.console import progress
 

@@ -7,14 +7,14 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import folder
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.descriptors.sets import WIDTHS
 from mer_tf.export import tflite
 from mer_tf.export.serving_graph import named_axes
 from mer_tf.export.trained import require_close
-from mer_tf.lite import LiteFunction
+from mer_tf.inference import model_folder
+from mer_tf.inference.litert import LiteFunction
 from mer_tf.records import Record
 
 WEIGHTS = "weights.npz"
@@ -41,7 +41,7 @@ class FeatureModel:
 
         return cls(features, estimate, lambda: (graph, parts))
 
-    def write(self, path: Path, card: folder.Card, example: Record) -> None:
+    def write(self, path: Path, card: model_folder.Card, example: Record) -> None:
         """Fill a new folder, and check both exports against Keras on one song's features."""
         graph, parts = self.graph()
         names = sorted(self.features)
@@ -59,17 +59,17 @@ class FeatureModel:
             for number, weight in enumerate(part.weights)
         }
         np.savez(path / WEIGHTS, **weights)
-        version = path / folder.SAVED_MODEL / "1"
+        version = path / model_folder.SAVED_MODEL / "1"
         tflite.save({"serving_default": tflite.traced(score_song, *specs)}, version, *parts)
-        (path / folder.TFLITE).write_bytes(content := tflite.from_saved_model(version))
+        (path / model_folder.TFLITE).write_bytes(content := tflite.from_saved_model(version))
         card.id = hashlib.sha256(b"".join(w.tobytes() for w in weights.values())).hexdigest()[:16]
         card.features = names
         card.write(path)
 
         served = tf.saved_model.load(str(version)).signatures["serving_default"]
         answers = {
-            folder.TFLITE: LiteFunction(content)(*(example[name] for name in names)),
-            folder.SAVED_MODEL: served(
+            model_folder.TFLITE: LiteFunction(content)(*(example[name] for name in names)),
+            model_folder.SAVED_MODEL: served(
                 **{name: tf.constant(example[name][None]) for name in names}
             ),
         }

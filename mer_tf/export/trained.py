@@ -10,15 +10,15 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mer_tf import folder
 from mer_tf.audio import windows
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.errors import ModelError
 from mer_tf.export import serving_graph, tflite, warmup
 from mer_tf.features import FEATURES  # noqa: F401 (registers the layers that a model may hold)
-from mer_tf.inference import Model
-from mer_tf.memory import SourceMemory
+from mer_tf.inference import model_folder
+from mer_tf.inference.model import Model
+from mer_tf.inference.source_memory import SourceMemory
 from mer_tf.models import adapter  # noqa: F401 (as for FEATURES)
 from mer_tf.models.network import Network
 
@@ -29,15 +29,17 @@ TOLERANCE = 1e-3
 class Trained:
     network: Network
     memory: SourceMemory
-    card: folder.Card
+    card: model_folder.Card
 
     @classmethod
     def load(cls, path: Path | None = None) -> "Trained":
         """Open a model folder, or the bundled model, for further training."""
         opened = Model(path)
         opened.require(timeline=False)
-        opened.card.content(opened.folder, folder.KERAS)
-        model = keras.saving.load_model(opened.folder / folder.KERAS, compile=False, safe_mode=True)
+        opened.card.content(opened.folder, model_folder.KERAS)
+        model = keras.saving.load_model(
+            opened.folder / model_folder.KERAS, compile=False, safe_mode=True
+        )
         return cls(Network.take_apart(model, opened.card.branches), opened.memory, opened.card)
 
     def write(self, path: Path, music: FloatArray, *, serving: bool = True) -> None:
@@ -54,26 +56,26 @@ class Trained:
             branches=network.describe(),
         )
         path.mkdir(exist_ok=True)
-        _save_deflated(model, path / folder.KERAS)
-        self.memory.save(path / folder.SOURCE)
-        (path / folder.TFLITE).write_bytes(window_tflite(model))
+        _save_deflated(model, path / model_folder.KERAS)
+        self.memory.save(path / model_folder.SOURCE)
+        (path / model_folder.TFLITE).write_bytes(window_tflite(model))
         if network.timeline_head is not None:
-            (path / folder.TIMELINE).write_bytes(_timeline_tflite(network, model))
+            (path / model_folder.TIMELINE).write_bytes(_timeline_tflite(network, model))
         card.write(path)
         lite = Model(path)
         for length in (SAMPLE_RATE, card.window_samples * 3 // 2):
             samples = np.resize(music, length)
             found = lite.predict(samples, SAMPLE_RATE)
             expected = keras_score(model, samples, card.window_samples)
-            require_close(folder.TFLITE, [found.valence, found.arousal], expected)
+            require_close(model_folder.TFLITE, [found.valence, found.arousal], expected)
         if network.timeline_head is not None:
             moving = lite.timeline(samples, SAMPLE_RATE)
             expected = network.timeline(
                 serving_graph.frames_of(model, tf.constant(samples[None]))[0]
             )
-            require_close(folder.TIMELINE, moving.emotion, expected)
+            require_close(model_folder.TIMELINE, moving.emotion, expected)
         if serving:
-            self.write_version(path / folder.SAVED_MODEL / "1", samples, model)
+            self.write_version(path / model_folder.SAVED_MODEL / "1", samples, model)
 
     def write_version(
         self, path: Path, samples: FloatArray, model: keras.Model | None = None
@@ -88,7 +90,7 @@ class Trained:
         for some in (samples[:SAMPLE_RATE], samples):
             found = served(audio=tf.constant(some[None]))
             require_close(
-                folder.SAVED_MODEL,
+                model_folder.SAVED_MODEL,
                 [found[axis][0] for axis in AXES],
                 keras_score(model, some, window),
             )

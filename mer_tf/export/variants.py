@@ -13,14 +13,14 @@ import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
-from mer_tf import folder
 from mer_tf.audio import windows
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, sample
 from mer_tf.errors import AudioError, ModelError
 from mer_tf.export.trained import Trained
-from mer_tf.inference import Model
-from mer_tf.lite import LiteFunction
+from mer_tf.inference import model_folder
+from mer_tf.inference.litert import LiteFunction
+from mer_tf.inference.model import Model
 from mer_tf.system import files
 
 Precision = Literal["float16", "int8"]
@@ -33,7 +33,7 @@ _WITH_WEIGHTS = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CO
 def write_variant(model: Model, precision: Precision, music: Dataset, path: Path) -> str:
     """Write the variant unless it strays from Keras on `music`. Returns its size, speed and error."""
     music.require_audio()
-    exact = model.card.content(model.folder, folder.TFLITE)
+    exact = model.card.content(model.folder, model_folder.TFLITE)
     front_ends = ["{feature}_{minimum}".format(**branch) for branch in model.card.branches]
     content = narrowed(exact, precision, [*front_ends, "/texture", "/rhythm", "/harmony"])
     reference, variant = Trained.load(model.folder).network.assemble(), LiteFunction(content)

@@ -6,13 +6,13 @@ from typing import Self
 
 import numpy as np
 
-from mer_tf import folder
 from mer_tf.audio import Clip
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.errors import ModelError
 from mer_tf.features import hcqt
 from mer_tf.features.base import FrontEnd
+from mer_tf.inference import model_folder
 from mer_tf.system import files
 from mer_tf.system.console import say
 
@@ -20,7 +20,7 @@ layers = keras.layers
 
 URL = "https://raw.githubusercontent.com/rabitt/ismir2017-deepsalience/master/predict/weights/pitch.h5"
 SHA256 = "7f1ef1dc450de951079b98952addb94d30945563b313232d2900f83a3ea4ce81"
-FAST_WEIGHTS = folder.BUNDLED / "fast_salience.npz"
+FAST_WEIGHTS = model_folder.BUNDLED / "fast_salience.npz"
 
 _CONTEXT = 7
 """Frames to either side that an output depends on."""

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import folder, results
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation, pieces, split_source, table_name
 from mer_tf.datasets.pieces import Piece
@@ -17,7 +16,8 @@ from mer_tf.evaluation import assessment, metrics, plots, timelines
 from mer_tf.evaluation.report import Report, Table
 from mer_tf.export.feature_model import FeatureModel
 from mer_tf.export.trained import Trained
-from mer_tf.inference import Model
+from mer_tf.inference import model_folder, output
+from mer_tf.inference.model import Model
 from mer_tf.recipes import steps
 from mer_tf.settings import Dynamic
 from mer_tf.system import files
@@ -151,7 +151,7 @@ def _write(
         return
     readable = [song for song in training if song.path not in music.failed]
     songs = {"trained": [files.song_id(song.clip) for song in readable], "rated": [], "heard": []}
-    card = folder.Card(
+    card = model_folder.Card(
         "features",
         settings=settings.model_dump(mode="json"),
         scores={"timeline": scores},
@@ -216,8 +216,8 @@ def _report_heads(
 
 
 def _write_predictions(path: Path, found: list[tuple[Piece, FloatArray]]) -> None:
-    lines = [results.header(["time", *AXES], "csv")]
+    lines = [output.header(["time", *AXES], "csv")]
     for piece, estimate in found:
         name = table_name(piece.songs[0].path, path.parent)
-        lines += [results.line(name, cells, "csv") for cells in results.steps(estimate)]
+        lines += [output.line(name, cells, "csv") for cells in output.steps(estimate)]
     files.write_text(path, "".join(lines))

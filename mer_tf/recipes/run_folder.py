@@ -8,9 +8,10 @@ from pathlib import Path
 
 import filelock
 
-from mer_tf import __version__, folder
+from mer_tf import __version__
 from mer_tf.datasets import Dataset
 from mer_tf.errors import UsageError
+from mer_tf.inference import model_folder
 from mer_tf.settings import Section
 from mer_tf.system import files
 from mer_tf.system.console import say
@@ -46,7 +47,7 @@ def running(
     An earlier run's models stay whole until this run has complete ones to put in their place, and
     its other results come back if this run fails.
     """
-    folder.claim(out, MARKER, _ENTRIES)
+    model_folder.claim(out, MARKER, _ENTRIES)
     out.mkdir(parents=True, exist_ok=True)
     (out / MARKER).touch()
     try:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import results
 from mer_tf.audio import windows
 from mer_tf.backend import tf
 from mer_tf.conventions import AXES, SAMPLE_RATE
@@ -19,7 +18,8 @@ from mer_tf.evaluation import plots
 from mer_tf.evaluation.assessment import Assessment, assess
 from mer_tf.evaluation.report import Report
 from mer_tf.export.trained import Trained
-from mer_tf.inference import Model
+from mer_tf.inference import output
+from mer_tf.inference.model import Model
 from mer_tf.recipes.run_folder import CONFIG, TENSORBOARD
 from mer_tf.settings import Heads, Section, Settings
 from mer_tf.system import files
@@ -159,14 +159,14 @@ def conclude(
 
 
 def write_predictions(path: Path, before: Assessment, after: Assessment) -> None:
-    lines = [results.header([*AXES, "familiarity", *(f"{axis}_before" for axis in AXES)], "csv")]
+    lines = [output.header([*AXES, "familiarity", *(f"{axis}_before" for axis in AXES)], "csv")]
     earlier = {
         song.path: emotion for song, emotion in zip(before.songs, before.emotion, strict=True)
     }
     for song, now in zip(after.songs, after.predictions, strict=True):
         values = (now.valence, now.arousal, now.familiarity, *earlier[song.path].tolist())
-        cells: dict[str, results.Cell] = {str(index): value for index, value in enumerate(values)}
-        lines.append(results.line(table_name(song.path, path.parent), cells, "csv"))
+        cells: dict[str, output.Cell] = {str(index): value for index, value in enumerate(values)}
+        lines.append(output.line(table_name(song.path, path.parent), cells, "csv"))
     files.write_text(path, "".join(lines))
 
 

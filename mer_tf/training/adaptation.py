@@ -8,7 +8,7 @@ import numpy as np
 
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray, IntArray
-from mer_tf.memory import Source
+from mer_tf.inference.source_memory import Source
 from mer_tf.models import adapter, thesis
 from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Adaptation

@@ -9,7 +9,7 @@ from scipy import stats
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
 from mer_tf.evaluation.changes import domain_distance
-from mer_tf.memory import Source
+from mer_tf.inference.source_memory import Source
 from mer_tf.settings import Adaptation
 from mer_tf.training.shift import split_shift
 

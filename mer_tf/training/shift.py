@@ -20,7 +20,7 @@ import numpy as np
 from scipy import linalg, special
 
 from mer_tf.conventions import FloatArray
-from mer_tf.memory import Source
+from mer_tf.inference.source_memory import Source
 
 _MUSIC = (0.01, 0.04, 0.15, 0.5)
 _RECORDING = (0.0, 0.03, 0.12, 0.5, 2.0)

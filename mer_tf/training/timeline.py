@@ -12,7 +12,7 @@ from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Song, pieces
 from mer_tf.datasets.pieces import Piece
 from mer_tf.export.trained import Trained
-from mer_tf.inference import Model
+from mer_tf.inference.model import Model
 from mer_tf.models import timeline
 from mer_tf.models.layers import linear
 from mer_tf.models.network import Network

@@ -12,7 +12,7 @@ from mer_tf.datasets import Dataset, Song, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import changes, metrics
 from mer_tf.export.trained import Trained
-from mer_tf.memory import Source
+from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import Network
 from mer_tf.settings import Settings
 from mer_tf.system import files

@@ -12,7 +12,7 @@ import numpy as np
 from mer_tf.audio import Clip, effects, windows
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.errors import AudioError
-from mer_tf.lite import LiteFunction
+from mer_tf.inference.litert import LiteFunction
 
 LESSON_SAMPLES = 10 * SAMPLE_RATE
 SEGMENTS = 4

@@ -7,7 +7,7 @@ import numpy as np
 from mer_tf.audio import Clip, effects, windows
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import pieces
-from mer_tf.inference import Model
+from mer_tf.inference.model import Model
 
 
 def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:

@@ -10,7 +10,7 @@ from typing import Any
 from mer_tf.errors import ModelError, UsageError
 
 FORMAT = 1
-BUNDLED = Path(__file__).parent / "pretrained"
+BUNDLED = Path(__file__).parents[1] / "pretrained"
 
 CARD, KERAS, TFLITE, SOURCE = "model.json", "model.keras", "model.tflite", "source.npz"
 TIMELINE, SAVED_MODEL = "timeline.tflite", "saved_model"

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from mer_tf import journal
 from mer_tf.errors import AudioError, MerError, UsageError, require_extra
-from mer_tf.results import csv_line, table_name
+from mer_tf.inference import journal
+from mer_tf.inference.output import csv_line, table_name
 from mer_tf.system import files, parallel
 
 Batch = list[tuple[int, str]]

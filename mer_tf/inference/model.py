@@ -12,12 +12,13 @@ from typing import Any, TypeAlias, cast
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mer_tf import audio, folder
+from mer_tf import audio
 from mer_tf.audio import windows
 from mer_tf.conventions import AXES, STEP, FloatArray
 from mer_tf.errors import AudioError, ModelError, UsageError
-from mer_tf.lite import LiteFunction
-from mer_tf.memory import SourceMemory
+from mer_tf.inference import model_folder
+from mer_tf.inference.litert import LiteFunction
+from mer_tf.inference.source_memory import SourceMemory
 from mer_tf.system import parallel
 
 File: TypeAlias = str | os.PathLike[str] | audio.Clip
@@ -79,9 +80,11 @@ class Model:
     """A model folder, opened for scoring. Threads may share one."""
 
     def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
-        self.folder = folder.BUNDLED if path is None else Path(path)
-        self.card = folder.Card.read(self.folder)
-        needed = {folder.TFLITE} | {folder.SOURCE, folder.TIMELINE} & set(self.card.checksums)
+        self.folder = model_folder.BUNDLED if path is None else Path(path)
+        self.card = model_folder.Card.read(self.folder)
+        needed = {model_folder.TFLITE} | {model_folder.SOURCE, model_folder.TIMELINE} & set(
+            self.card.checksums
+        )
         self._content = {name: self.card.content(self.folder, name) for name in needed}
 
     def predict(self, source: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
@@ -142,7 +145,7 @@ class Model:
 
     def require(self, *, timeline: bool) -> None:
         """Refuse a kind of answer that this model does not give."""
-        if timeline and self.card.kind == "static" and folder.TIMELINE not in self._content:
+        if timeline and self.card.kind == "static" and model_folder.TIMELINE not in self._content:
             raise UsageError(
                 f"{self.folder}: has no timeline; train one with mer_tf.recipes.dynamic"
             )
@@ -153,15 +156,15 @@ class Model:
 
     @functools.cached_property
     def memory(self) -> SourceMemory:
-        return SourceMemory.from_bytes(self._content[folder.SOURCE])
+        return SourceMemory.from_bytes(self._content[model_folder.SOURCE])
 
     @functools.cached_property
     def _main(self) -> LiteFunction:
-        return LiteFunction(self._content[folder.TFLITE])
+        return LiteFunction(self._content[model_folder.TFLITE])
 
     @functools.cached_property
     def _timeline(self) -> LiteFunction:
-        return LiteFunction(self._content[folder.TIMELINE])
+        return LiteFunction(self._content[model_folder.TIMELINE])
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker process opens the folder once, instead of being sent the model with every file.
