@@ -14,6 +14,7 @@ import numpy as np
 from benchmarks import common
 from mer_tf import audio
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.cache.windows import Extractor
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.datasets import Dataset, read_audio
 from mer_tf.features import hcqt
@@ -23,7 +24,6 @@ from mer_tf.models import thesis
 from mer_tf.models.layers import StatisticsPooling
 from mer_tf.models.network import copy_of
 from mer_tf.training.adversarial import WassersteinADDA
-from mer_tf.training.examples import Extractor
 
 layers = keras.layers
 CLIPS, UPDATES, ITERATIONS = 16, 5, 10

@@ -4,13 +4,14 @@ import numpy as np
 import pytest
 from helpers import RATE, mer_tf_command, music, write_wav
 
-from mer_tf import audio, records
+from mer_tf import audio
 from mer_tf.backend import keras, tf
+from mer_tf.cache import records
+from mer_tf.cache.windows import Extractor
 from mer_tf.datasets import read_dataset
 from mer_tf.features.mel import LogMel
 from mer_tf.settings import Pretraining
 from mer_tf.training import augmentation
-from mer_tf.training.examples import Extractor
 
 
 @pytest.fixture(autouse=True)

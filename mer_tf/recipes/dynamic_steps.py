@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mer_tf.cache import sequences
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation, pieces, split_source, table_name
 from mer_tf.datasets.pieces import Piece
@@ -21,7 +22,7 @@ from mer_tf.inference.model import Model
 from mer_tf.recipes import steps
 from mer_tf.settings import Dynamic
 from mer_tf.system import files
-from mer_tf.training import paper_runs, sequences, timeline
+from mer_tf.training import paper_runs, timeline
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import MIN_SONGS
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.cache.windows import Examples
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.inference.source_memory import Source
 from mer_tf.models import adapter, thesis
@@ -14,7 +15,6 @@ from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Adaptation
 from mer_tf.training import alignment, augmentation
 from mer_tf.training.adversarial import WassersteinADDA
-from mer_tf.training.examples import Examples
 from mer_tf.training.loop import Session, State
 from mer_tf.training.selection import Choice, Judge
 

@@ -6,11 +6,11 @@ from collections.abc import Callable
 import numpy as np
 
 from mer_tf.backend import Tensor, tf
+from mer_tf.cache.windows import Examples
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.errors import UsageError
 from mer_tf.settings import Pretraining
 from mer_tf.system.console import muted
-from mer_tf.training.examples import Examples
 
 
 def equally_long(

@@ -6,8 +6,8 @@ from collections.abc import Sequence
 import numpy as np
 from sklearn.decomposition import PCA
 
-from mer_tf import records
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.cache import records
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.features.spectra import Spectra

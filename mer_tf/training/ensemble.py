@@ -9,17 +9,17 @@ from sklearn.linear_model import RidgeCV
 from sklearn.model_selection import GroupKFold
 
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.cache.records import Record
+from mer_tf.cache.sequences import Series
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import hold_out
 from mer_tf.export.feature_model import FeatureModel, Graph
 from mer_tf.models import multiscale
 from mer_tf.models.layers import linear
-from mer_tf.records import Record
 from mer_tf.settings import Blstm
 from mer_tf.training import blstm
 from mer_tf.training.blstm import Member, Trainer
 from mer_tf.training.loop import Session
-from mer_tf.training.sequences import Series
 
 _PRETRAINING_SCALE = 20
 _WEIGHTS_IN_A_LAYER = 6

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from mer_tf.cache.sequences import Describer, Series
 from mer_tf.descriptors.sets import WIDTHS
 from mer_tf.export.feature_model import FeatureModel
 from mer_tf.settings import Dynamic
 from mer_tf.training import belief, ensemble, shallow
 from mer_tf.training.loop import Session
-from mer_tf.training.sequences import Describer, Series
 from mer_tf.training.workers import descriptors_of_piece
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from mer_tf.audio import Clip
 from mer_tf.audio.effects import Rerecorded
 from mer_tf.backend import keras
+from mer_tf.cache.windows import Examples, Extractor, extract_all, window_length
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.descriptors.properties import PROPERTIES, measure_clip
@@ -24,7 +25,6 @@ from mer_tf.models.network import Branch, Network, copy_of
 from mer_tf.settings import PRETRAINED, Pretraining, Settings
 from mer_tf.system import files, parallel
 from mer_tf.training import regression
-from mer_tf.training.examples import Examples, Extractor, extract_all, window_length
 from mer_tf.training.kernel import KernelPath
 from mer_tf.training.loop import Session
 

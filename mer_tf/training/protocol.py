@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mer_tf.cache import sequences
+from mer_tf.cache.windows import Examples, Extractor
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation
 from mer_tf.datasets.pieces import Piece
@@ -21,9 +23,7 @@ from mer_tf.models.network import Branch
 from mer_tf.settings import Settings
 from mer_tf.system import files
 from mer_tf.system.console import say
-from mer_tf.training import sequences
 from mer_tf.training.adaptation import adapt_branch, represent
-from mer_tf.training.examples import Examples, Extractor
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import prepare, pretrain
 from mer_tf.training.shallow import support_vectors

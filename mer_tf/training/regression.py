@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mer_tf.backend import keras, tf
+from mer_tf.cache.windows import Examples
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import hold_out
 from mer_tf.evaluation import metrics
@@ -13,7 +14,6 @@ from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Pretraining
 from mer_tf.training import augmentation
 from mer_tf.training.alignment import reestimate_statistics
-from mer_tf.training.examples import Examples
 from mer_tf.training.loop import Session, State
 
 _STEPS_TO_SETTLE = 20

@@ -7,12 +7,12 @@ import numpy as np
 
 from mer_tf.audio import windows
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.cache.windows import Examples, Extractor
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.datasets import Dataset, Song
 from mer_tf.features import hcqt
 from mer_tf.features.salience import FastSalience, Salience
 from mer_tf.system import files
-from mer_tf.training.examples import Examples, Extractor
 from mer_tf.training.loop import Session
 
 _CROP, _BATCH, _CROPS_PER_ROUND = 16, 8, 3200

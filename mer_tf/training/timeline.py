@@ -8,6 +8,7 @@ import numpy as np
 from scipy import optimize
 
 from mer_tf.backend import keras, tf
+from mer_tf.cache import sequences
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Song, pieces
 from mer_tf.datasets.pieces import Piece
@@ -17,7 +18,6 @@ from mer_tf.models import timeline
 from mer_tf.models.layers import linear
 from mer_tf.models.network import Network
 from mer_tf.settings import TimelineHead
-from mer_tf.training import sequences
 from mer_tf.training.kernel import KernelPath
 from mer_tf.training.loop import Session
 from mer_tf.training.workers import frames_of_piece

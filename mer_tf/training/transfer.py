@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from mer_tf.cache.windows import Examples, Extractor, extract_all
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, require_ratings, sample
 from mer_tf.errors import DatasetError
@@ -18,7 +19,6 @@ from mer_tf.settings import Settings
 from mer_tf.system import files
 from mer_tf.training import few_shot
 from mer_tf.training.adaptation import Task, Watcher, adapt_branch, represent
-from mer_tf.training.examples import Examples, Extractor, extract_all
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import measure_properties
 

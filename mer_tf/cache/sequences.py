@@ -4,8 +4,8 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from mer_tf import records
 from mer_tf.audio import Clip
+from mer_tf.cache import records
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset
 from mer_tf.datasets.pieces import Piece

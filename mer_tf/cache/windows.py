@@ -10,9 +10,10 @@ from typing import Self
 
 import numpy as np
 
-from mer_tf import audio, records
+from mer_tf import audio
 from mer_tf.audio import windows
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.cache import records
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
 from mer_tf.datasets import Dataset, Song, sample
 from mer_tf.errors import AudioError
