@@ -13,8 +13,8 @@ from mer_tf.export import tflite
 from mer_tf.features import hcqt, salience
 from mer_tf.features.base import RepeatUpTo
 from mer_tf.features.mel import LogMel, MusicnnMel, WhisperMel
-from mer_tf.features.spectra import PITCHES, Spectra
-from mer_tf.features.spectrum import FilterBank
+from mer_tf.features.mel_pitch import PITCHES, Spectra
+from mer_tf.features.stft import FilterBank
 from mer_tf.features.tempogram import TEMPI, Novelty, Tempogram
 from mer_tf.inference.litert import LiteFunction
 from mer_tf.system import files

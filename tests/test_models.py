@@ -5,10 +5,11 @@ from helpers import RATE, music, tone
 
 from mer_tf.backend import keras, tf
 from mer_tf.errors import ModelError
+from mer_tf.features import musical
 from mer_tf.features.mel import LogMel, MusicnnMel
-from mer_tf.features.spectra import Spectra
+from mer_tf.features.mel_pitch import Spectra
 from mer_tf.features.tempogram import Tempogram
-from mer_tf.models import encoders, musical, musicnn, student, thesis
+from mer_tf.models import bundled_encoder, encoders, musicnn, thesis
 from mer_tf.models.network import copy_of
 from mer_tf.settings import Architecture
 
@@ -139,5 +140,7 @@ def test_moments_pool_to_weighted_statistics():
     values, weights = rng.normal(size=(1, 50, 3)).astype("f4"), rng.random((1, 50, 1)).astype("f4")
     mean = np.average(values[0], axis=0, weights=weights.ravel())
     deviation = np.sqrt(np.average((values[0] - mean) ** 2, axis=0, weights=weights.ravel()))
-    found = student.Statistics()(tf.reduce_mean(student.Moments()(values, weights), axis=1))
+    found = bundled_encoder.Statistics()(
+        tf.reduce_mean(bundled_encoder.Moments()(values, weights), axis=1)
+    )
     np.testing.assert_allclose(found[0], [*mean, *deviation], atol=1e-3)

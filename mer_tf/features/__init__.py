@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from mer_tf.features.base import FrontEnd
 from mer_tf.features.mel import LogMel, MusicnnMel
+from mer_tf.features.mel_pitch import Spectra
 from mer_tf.features.salience import FastSalience, Salience
-from mer_tf.features.spectra import Spectra
 from mer_tf.features.tempogram import Tempogram
 
 FEATURES: dict[str, Callable[[], FrontEnd]] = {

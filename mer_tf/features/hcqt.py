@@ -6,7 +6,7 @@ from scipy import signal
 
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
-from mer_tf.features.spectrum import decibels
+from mer_tf.features.stft import decibels
 
 HARMONICS = (0.5, 1, 2, 3, 4, 5)
 BINS, BINS_PER_OCTAVE, LOWEST = 360, 60, 32.7

@@ -7,7 +7,7 @@ from librosa.filters import mel as mel_bank
 from mer_tf.backend import Tensor, serializable, tf
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.features.base import FrontEnd
-from mer_tf.features.spectrum import FilterBank, decibels, resample
+from mer_tf.features.stft import FilterBank, decibels, resample
 
 _TEACHER_RATE = 16_000
 

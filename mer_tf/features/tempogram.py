@@ -7,7 +7,7 @@ import numpy as np
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.features.base import FrontEnd
-from mer_tf.features.spectrum import FilterBank
+from mer_tf.features.stft import FilterBank
 
 NOVELTY_RATE = 200
 TEMPI = np.arange(30, 601)

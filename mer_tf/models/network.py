@@ -10,7 +10,7 @@ import numpy as np
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, Axis, FloatArray
 from mer_tf.features.base import FrontEnd, RepeatUpTo
-from mer_tf.models import student, timeline
+from mer_tf.models import bundled_encoder, timeline
 from mer_tf.models.layers import Bounded, linear
 
 
@@ -109,7 +109,7 @@ class Network:
                 branch.front_end.name = "{}_{}".format(*key)
                 features[key] = branch.front_end(RepeatUpTo(branch.minimum)(audio))
             if self.has_frames:
-                representation, outputs["frames"] = student.with_frames(branch.encoder)(
+                representation, outputs["frames"] = bundled_encoder.with_frames(branch.encoder)(
                     features[key]
                 )
             else:

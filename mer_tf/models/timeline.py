@@ -4,7 +4,7 @@ import numpy as np
 
 from mer_tf.audio.windows import CONTEXT_STEPS
 from mer_tf.backend import Tensor, keras, tf
-from mer_tf.models.student import Statistics
+from mer_tf.models.bundled_encoder import Statistics
 
 SPANS = (2.0, 5.0, 14.0)
 """The standard deviations, in half seconds, of the three Gaussian weightings."""

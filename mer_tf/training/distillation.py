@@ -10,8 +10,8 @@ from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import records
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
-from mer_tf.features.spectra import Spectra
-from mer_tf.models import student
+from mer_tf.features.mel_pitch import Spectra
+from mer_tf.models import bundled_encoder
 from mer_tf.settings import Student
 from mer_tf.system import files
 from mer_tf.training import pretraining
@@ -45,7 +45,7 @@ def train_student(
     scale *= np.std(targets / scale)
     targets = (targets / scale).astype(np.float32)
 
-    network = student.build_student(targets.shape[-1], width=settings.width)
+    network = bundled_encoder.build_student(targets.shape[-1], width=settings.width)
     segments = keras.layers.AveragePooling1D(_ROWS // SEGMENTS)(network.output)
     model = keras.Model(network.input, segments)
     steps = math.ceil(len(lessons) / settings.batch_size)
@@ -88,7 +88,7 @@ def finish_encoder(
 
     Each block is cut to its principal components on `lessons` and scaled to its weight.
     """
-    describer, blocks = student.build_describer(network)
+    describer, blocks = bundled_encoder.build_describer(network)
     clean = records.read(lessons[:_LESSONS_FOR_FITTING], {"inputs": Spectra.bins})
     batches = clean.map(lambda record: record["inputs"][:_ROWS]).batch(32)
     statistics = np.concatenate([describer.predict_on_batch(batch) for batch in batches])
@@ -105,7 +105,9 @@ def finish_encoder(
         kernels.append(kernel * settings.weights[name] / np.sqrt(pca.explained_variance_.sum()))
         spans[name], start = [start, start + size], start + size
     kernel = np.hstack(kernels)
-    return student.build_encoder(describer, kernel, -statistics.mean(axis=0) @ kernel), spans
+    return bundled_encoder.build_encoder(
+        describer, kernel, -statistics.mean(axis=0) @ kernel
+    ), spans
 
 
 def _teacher_components(lessons: Sequence[records.Location], settings: Student) -> FloatArray:

@@ -12,7 +12,7 @@ from mer_tf.datasets import Dataset, Song
 from mer_tf.errors import AudioError
 from mer_tf.export import tflite
 from mer_tf.features.mel import MusicnnMel, WhisperMel
-from mer_tf.features.spectra import Spectra
+from mer_tf.features.mel_pitch import Spectra
 from mer_tf.models import musicnn, whisper
 from mer_tf.system import files, parallel
 from mer_tf.system.console import progress

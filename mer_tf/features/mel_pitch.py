@@ -6,7 +6,7 @@ from librosa.filters import mel as mel_bank
 from mer_tf.backend import Tensor, serializable, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.features.base import FrontEnd
-from mer_tf.features.spectrum import FilterBank, decibels
+from mer_tf.features.stft import FilterBank, decibels
 
 MEL_BANDS = 80
 MEL_STEPS = 5

@@ -12,7 +12,13 @@ from scipy import linalg
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.descriptors.tonality import KEY_PROFILES, TRIADS, roughness
-from mer_tf.features.spectra import MEL_BANDS, MEL_STEPS, PITCH_BINS, PITCH_BINS_PER_OCTAVE, PITCHES
+from mer_tf.features.mel_pitch import (
+    MEL_BANDS,
+    MEL_STEPS,
+    PITCH_BINS,
+    PITCH_BINS_PER_OCTAVE,
+    PITCHES,
+)
 from mer_tf.models.layers import EPSILON
 
 _MEL_COLUMNS = MEL_STEPS * MEL_BANDS
