@@ -153,7 +153,7 @@ def _write_extras(kept: list[tuple[str, Any]], outputs: Outputs) -> None:
         with files.atomic(outputs.embeddings) as draft, draft.open("wb") as file:
             np.savez(file, files=[outputs.name(name) for name in names], embeddings=vectors)
     if outputs.plot:
-        from mer_tf.evaluation import plots
+        from mer_tf.reports import plots
 
         if outputs.timeline:
             figure = plots.timelines({name: timeline.emotion for name, timeline in kept})

@@ -11,9 +11,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from mer_tf.conventions import AXES, FloatArray, IntArray
-from mer_tf.evaluation import metrics, plots
-from mer_tf.evaluation.report import Report, Table
+from mer_tf.evaluation import metrics
 from mer_tf.inference.output import csv_line
+from mer_tf.reports import plots
+from mer_tf.reports.report import Report, Table
 from mer_tf.system import files
 
 Estimates = dict[str, FloatArray]

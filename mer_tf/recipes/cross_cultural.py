@@ -93,10 +93,10 @@ def _run(
     from mer_tf.datasets import split_source
     from mer_tf.evaluation import thesis_tables
     from mer_tf.evaluation.assessment import assess
-    from mer_tf.evaluation.report import Report
     from mer_tf.export.trained import Trained
     from mer_tf.inference.model import Model
     from mer_tf.recipes import steps
+    from mer_tf.reports.report import Report
     from mer_tf.system import files
     from mer_tf.training import protocol
     from mer_tf.training.pretraining import pretrain

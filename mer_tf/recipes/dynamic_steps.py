@@ -13,13 +13,14 @@ from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation, pieces, split_source, table_name
 from mer_tf.datasets.pieces import Piece
 from mer_tf.errors import DatasetError
-from mer_tf.evaluation import assessment, metrics, plots, timelines
-from mer_tf.evaluation.report import Report, Table
+from mer_tf.evaluation import assessment, metrics, timelines
 from mer_tf.export.feature_model import FeatureModel
 from mer_tf.export.trained import Trained
 from mer_tf.inference import model_folder, output
 from mer_tf.inference.model import Model
 from mer_tf.recipes import steps
+from mer_tf.reports import plots
+from mer_tf.reports.report import Report, Table
 from mer_tf.settings import Dynamic
 from mer_tf.system import files
 from mer_tf.training import paper_runs, timeline

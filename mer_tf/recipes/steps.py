@@ -14,13 +14,13 @@ from mer_tf.backend import tf
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, Song, table_name
 from mer_tf.errors import AudioError
-from mer_tf.evaluation import plots
 from mer_tf.evaluation.assessment import Assessment, assess
-from mer_tf.evaluation.report import Report
 from mer_tf.export.trained import Trained
 from mer_tf.inference import output
 from mer_tf.inference.model import Model
 from mer_tf.recipes.run_folder import CONFIG, TENSORBOARD
+from mer_tf.reports import plots
+from mer_tf.reports.report import Report
 from mer_tf.settings import Heads, Section, Settings
 from mer_tf.system import files
 from mer_tf.system.console import say

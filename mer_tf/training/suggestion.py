@@ -11,9 +11,9 @@ from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Dataset, sample, table_name
 from mer_tf.errors import AudioError, DatasetError
 from mer_tf.evaluation.assessment import predict_songs
-from mer_tf.evaluation.pages import write_page
 from mer_tf.inference.model import Model
 from mer_tf.inference.output import csv_line
+from mer_tf.reports.pages import write_page
 from mer_tf.system import files, parallel
 from mer_tf.training import few_shot
 

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 from matplotlib.figure import Figure
 
 from mer_tf.conventions import FloatArray
-from mer_tf.evaluation import metrics, plots
+from mer_tf.evaluation import metrics
 from mer_tf.evaluation.assessment import Assessment
-from mer_tf.evaluation.pages import write_page
+from mer_tf.reports import plots
+from mer_tf.reports.pages import write_page
 from mer_tf.system import files
 
 REPORT, METRICS = "report.html", "metrics.json"

@@ -10,7 +10,7 @@ from mer_tf.system import files
 
 def write_page(path: Path, template: str, **content: object) -> None:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("mer_tf.evaluation"),
+        loader=jinja2.PackageLoader("mer_tf.reports"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
