@@ -14,9 +14,8 @@ from scipy.io import savemat
 
 import mer_tf
 from mer_tf.datasets import read_dataset
-from mer_tf.descriptors import hu_yang
-from mer_tf.evaluation import thesis_tables as tables
-from mer_tf.training import protocol
+from mer_tf.papers.chen2018 import experiments, hu_yang
+from mer_tf.papers.chen2018 import tables as tables
 
 
 @pytest.fixture
@@ -67,15 +66,15 @@ def test_one_command_gives_every_table_and_resumes_fold_by_fold(stand_ins, tmp_p
         "--out",
         out,
     ]
-    within = protocol.within_source
+    within = experiments.within_source
 
     def twice(source, settings, session):
         first = within(source, settings, session)
-        monkeypatch.setattr(protocol, "pretrain", None)
+        monkeypatch.setattr(experiments, "pretrain", None)
         np.testing.assert_equal(within(source, settings, session).methods, first.methods)
         return first
 
-    monkeypatch.setattr(protocol, "within_source", twice)
+    monkeypatch.setattr(experiments, "within_source", twice)
     recipe("cross_cultural", *arguments).succeeded()
 
     page = (out / "report.html").read_text()

@@ -91,14 +91,13 @@ def _run(
     import shutil
 
     from mer_tf.datasets import split_source
-    from mer_tf.evaluation import thesis_tables
     from mer_tf.evaluation.assessment import assess
     from mer_tf.export.trained import Trained
     from mer_tf.inference.model import Model
+    from mer_tf.papers.chen2018 import experiments, tables
     from mer_tf.recipes import steps
     from mer_tf.reports.report import Report
     from mer_tf.system import files
-    from mer_tf.training import protocol
     from mer_tf.training.pretraining import pretrain
     from mer_tf.training.transfer import transfer
 
@@ -107,7 +106,7 @@ def _run(
         " to ".join(names if source else ["The bundled model", *names]), settings.to_toml(), notes
     )
     session = steps.start(settings, settings.seed, out, checkpoints)
-    trace = protocol.Trace(checkpoints / "trace")
+    trace = experiments.Trace(checkpoints / "trace")
     if target and target.rated:
         say(steps.SCORING_ONLY)
 
@@ -141,11 +140,11 @@ def _run(
             before = assess(Model(unadapted), target, target.songs, done.model.card.songs["rated"])
             steps.report_transfer(report, session.monitor, done, held_out, before, after)
             if source and settings.protocol.enabled:
-                within = protocol.within_source(source, settings, session)
-                across = protocol.across(
+                within = experiments.within_source(source, settings, session)
+                across = experiments.across(
                     base, done, trace, (source, training, target), settings, session
                 )
-                thesis_tables.add_to_report(report, within, across, out / "tables")
+                tables.add_to_report(report, within, across, out / "tables")
         elif held_out:
             shutil.copytree(unadapted, adapted)
             before = after = held_out

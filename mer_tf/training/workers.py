@@ -32,6 +32,6 @@ def descriptors_of_piece(names: Sequence[str], clips: Sequence[Clip]) -> dict[st
 
 
 def baseline_of_piece(window: int, clips: Sequence[Clip]) -> dict[str, FloatArray]:
-    from mer_tf.descriptors import hu_yang
+    from mer_tf.papers.chen2018 import hu_yang
 
     return hu_yang.timbre_and_pitch(windows.spread(clips[0], window, 1)[0].samples)

@@ -12,14 +12,14 @@ from mer_tf.cache.windows import Examples, Extractor
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation
 from mer_tf.datasets.pieces import Piece
-from mer_tf.descriptors import hu_yang
 from mer_tf.evaluation import metrics
-from mer_tf.evaluation import thesis_tables as tables
-from mer_tf.evaluation.thesis_tables import Estimates, Experiment
 from mer_tf.export.trained import Trained
 from mer_tf.features.tempogram import TEMPI, Tempogram
 from mer_tf.models import encoders
 from mer_tf.models.network import Branch
+from mer_tf.papers.chen2018 import hu_yang
+from mer_tf.papers.chen2018 import tables as tables
+from mer_tf.papers.chen2018.tables import Estimates, Experiment
 from mer_tf.settings import Settings
 from mer_tf.system import files
 from mer_tf.system.console import say
