@@ -11,10 +11,8 @@ from sklearn.svm import SVR
 
 import mer_tf
 from mer_tf.backend import keras, tf
-from mer_tf.descriptors import musical, sets
-from mer_tf.models import multiscale
+from mer_tf.papers.xu2015 import baselines, blstm, dbn, feature_sets, fusion, group_d, multiscale
 from mer_tf.settings import Dynamic, load_settings
-from mer_tf.training import belief, blstm, ensemble, shallow
 from mer_tf.training.loop import Session
 
 TINY = """
@@ -118,13 +116,13 @@ def test_the_feature_sets():
     import opensmile
 
     samples = music(4)
-    found = sets.describe(samples, ["organisers", "groups", "song"])
+    found = feature_sets.describe(samples, ["organisers", "groups", "song"])
     assert {name: x.shape for name, x in found.items()} == {
         "organisers": (8, 260),
         "groups": (8, 616),
         "song": (1, 6373),
     }
-    assert 7 * len(musical.group_d(samples)) == sets.GROUPS["D"]
+    assert 7 * len(group_d.group_d(samples)) == feature_sets.GROUPS["D"]
     smile = opensmile.Smile(
         opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.LowLevelDescriptors_Deltas
     )
@@ -133,7 +131,7 @@ def test_the_feature_sets():
 
 
 def test_the_seven_functionals_of_a_ramp():
-    found = sets.functionals(np.arange(400.0)[:, None], 7)[2]
+    found = feature_sets.functionals(np.arange(400.0)[:, None], 7)[2]
     np.testing.assert_allclose(
         found, [149.5, np.arange(100).std(), 1, np.log(10), 0, 0, 0], atol=1e-6
     )
@@ -142,7 +140,7 @@ def test_the_seven_functionals_of_a_ramp():
 def test_group_d_tells_a_tone_from_noise():
     noise = np.random.default_rng(0).normal(0, 0.2, 2 * RATE).astype("f4")
     pure, rough = (
-        {k: np.median(x) for k, x in musical.group_d(y).items()} for y in (tone(1000, 2), noise)
+        {k: np.median(x) for k, x in group_d.group_d(y).items()} for y in (tone(1000, 2), noise)
     )
     assert pure["centre_of_mass"] == pytest.approx(1000, rel=0.01)
     assert pure["zero_crossing_rate"] == pytest.approx(2000, rel=0.03)
@@ -181,7 +179,7 @@ def test_the_machines_inputs():
 def test_an_extreme_learning_machine_learns_a_curve():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (2000, 3))
-    machine = ensemble.fit_machine(x, x[:, 0] * x[:, 1], np.arange(2000) // 20, 100, rng)
+    machine = fusion.fit_machine(x, x[:, 0] * x[:, 1], np.arange(2000) // 20, 100, rng)
     assert float(machine(np.array([[0.5, -0.6, 0]]))[0, 0]) == pytest.approx(-0.3, abs=0.05)
 
 
@@ -197,7 +195,7 @@ def test_a_partition_follows_the_wanted_genres():
 
 def test_one_step_of_contrastive_divergence_worked_by_hand():
     """The hidden unit is surely on for the data (1, 0), and dreams (.5, -.5), which keeps it on."""
-    machine = belief.RBM(2, 1, gaussian=True, seed=0)
+    machine = dbn.RBM(2, 1, gaussian=True, seed=0)
     machine.set_weights([np.array([[0.5], [-0.5]]), np.zeros(2), np.array([50.0])])
     machine.compile(keras.optimizers.SGD(0.1), jit_compile=False)
     machine.fit(np.array([[1, 0]], "f4"), verbose=0)
@@ -219,7 +217,7 @@ def test_support_vectors_as_arrays_answer_as_scikit_learn_does():
         (x - x.mean(0)) / x.std(0), ((y - y.mean()) / y.std()).ravel()
     )
     expected = oracle.predict((new - x.mean(0)) / x.std(0)) * y.std() + y.mean()
-    np.testing.assert_allclose(shallow.support_vectors(x, y)(new)[:, 0], expected, atol=2e-3)
+    np.testing.assert_allclose(baselines.support_vectors(x, y)(new)[:, 0], expected, atol=2e-3)
 
 
 def test_the_papers_full_size_builds_and_takes_a_step():

@@ -111,7 +111,7 @@ class Model:
         """Emotion every half second, for a file or for samples at `sample_rate`."""
         self.require(timeline=True)
         if self.card.kind == "features":
-            from mer_tf.descriptors import sets
+            from mer_tf.papers.xu2015 import feature_sets
 
             path = (
                 Path(source)
@@ -119,9 +119,11 @@ class Model:
                 else getattr(source, "path", None)
             )
             samples = np.concatenate(list(_blocks(source, sample_rate)))
-            found = sets.describe(samples, self.card.features, path)
+            found = feature_sets.describe(samples, self.card.features, path)
             emotion = _axes(self._main(*(found[name] for name in self._main.inputs)))
-            return Timeline.of(np.where(sets.silent_steps(samples)[:, None], np.nan, emotion))
+            return Timeline.of(
+                np.where(feature_sets.silent_steps(samples)[:, None], np.nan, emotion)
+            )
         parts = windows.with_context(self.frames(source, sample_rate), _STEPS_AT_A_TIME)
         return Timeline.of(np.concatenate([_axes(self._timeline(x))[kept] for x, kept in parts]))
 

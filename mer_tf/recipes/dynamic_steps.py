@@ -14,16 +14,17 @@ from mer_tf.datasets import Dataset, Song, cross_validation, pieces, split_sourc
 from mer_tf.datasets.pieces import Piece
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import assessment, metrics, timelines
-from mer_tf.export.feature_model import FeatureModel
 from mer_tf.export.trained import Trained
 from mer_tf.inference import model_folder, output
 from mer_tf.inference.model import Model
+from mer_tf.papers.xu2015 import runs
+from mer_tf.papers.xu2015.feature_model import FeatureModel
 from mer_tf.recipes import steps
 from mer_tf.reports import plots
 from mer_tf.reports.report import Report, Table
 from mer_tf.settings import Dynamic
 from mer_tf.system import files
-from mer_tf.training import paper_runs, timeline
+from mer_tf.training import timeline
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import MIN_SONGS
 
@@ -118,10 +119,10 @@ def _fit(
             for s in songs
         ]
         models["ours"] = steps.fit_heads(music, rated, settings, session.stage("ours"))
-    if (describer := paper_runs.describer(settings)).widths:
+    if (describer := runs.describer(settings)).widths:
         dataset, scored = sets.get("test") or sets.get("validation") or (music, [])
         series = sequences.describe(music, _alone(songs), describer)
-        models |= paper_runs.fit_runs(
+        models |= runs.fit_runs(
             series, sequences.describe(dataset, scored, describer), settings, session
         )
     return models
@@ -134,7 +135,7 @@ def _estimate(
         series = sequences.describe(dataset, scored, timeline.frames_describer(Model()))
         found = timeline.estimate(model.network, [one.features["frames"] for one in series])
     else:
-        series = sequences.describe(dataset, scored, paper_runs.describer(settings))
+        series = sequences.describe(dataset, scored, runs.describer(settings))
         found = model.estimate([one.features for one in series]) if series else []
     return [(one.piece, estimate) for one, estimate in zip(series, found, strict=True)]
 
@@ -159,7 +160,7 @@ def _write(
         scores={"timeline": scores},
         songs=songs,
     )
-    example = sequences.describe(music, _alone(readable[:1]), paper_runs.describer(settings))[0]
+    example = sequences.describe(music, _alone(readable[:1]), runs.describer(settings))[0]
     model.write(draft, card, example.features)
 
 

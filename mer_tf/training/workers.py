@@ -26,9 +26,9 @@ def frames_of_piece(model: Model, clips: Sequence[Clip]) -> dict[str, FloatArray
 
 
 def descriptors_of_piece(names: Sequence[str], clips: Sequence[Clip]) -> dict[str, FloatArray]:
-    from mer_tf.descriptors import sets
+    from mer_tf.papers.xu2015 import feature_sets
 
-    return sets.describe(pieces.load(clips), names, clips[0].path)
+    return feature_sets.describe(pieces.load(clips), names, clips[0].path)
 
 
 def baseline_of_piece(window: int, clips: Sequence[Clip]) -> dict[str, FloatArray]:

@@ -20,13 +20,13 @@ from mer_tf.models.network import Branch
 from mer_tf.papers.chen2018 import hu_yang
 from mer_tf.papers.chen2018 import tables as tables
 from mer_tf.papers.chen2018.tables import Estimates, Experiment
+from mer_tf.papers.xu2015.baselines import support_vectors
 from mer_tf.settings import Settings
 from mer_tf.system import files
 from mer_tf.system.console import say
 from mer_tf.training.adaptation import adapt_branch, represent
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import prepare, pretrain
-from mer_tf.training.shallow import support_vectors
 from mer_tf.training.transfer import Transfer, cached, tasks
 from mer_tf.training.workers import baseline_of_piece
 

@@ -11,8 +11,8 @@ from sklearn.svm import SVR
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.sequences import Series
 from mer_tf.conventions import FloatArray
-from mer_tf.export.feature_model import FeatureModel
 from mer_tf.models.layers import GaussianKernel, Standardise, linear
+from mer_tf.papers.xu2015.feature_model import FeatureModel
 
 _OUTLIER = 5.0
 

@@ -13,12 +13,11 @@ from mer_tf.cache.records import Record
 from mer_tf.cache.sequences import Series
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import hold_out
-from mer_tf.export.feature_model import FeatureModel, Graph
-from mer_tf.models import multiscale
 from mer_tf.models.layers import linear
+from mer_tf.papers.xu2015 import blstm, multiscale
+from mer_tf.papers.xu2015.blstm import Member, Trainer
+from mer_tf.papers.xu2015.feature_model import FeatureModel, Graph
 from mer_tf.settings import Blstm
-from mer_tf.training import blstm
-from mer_tf.training.blstm import Member, Trainer
 from mer_tf.training.loop import Session
 
 _PRETRAINING_SCALE = 20

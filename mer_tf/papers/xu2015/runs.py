@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from mer_tf.cache.sequences import Describer, Series
-from mer_tf.descriptors.sets import WIDTHS
-from mer_tf.export.feature_model import FeatureModel
+from mer_tf.papers.xu2015 import baselines, dbn, fusion
+from mer_tf.papers.xu2015.feature_model import FeatureModel
+from mer_tf.papers.xu2015.feature_sets import WIDTHS
 from mer_tf.settings import Dynamic
-from mer_tf.training import belief, ensemble, shallow
 from mer_tf.training.loop import Session
 from mer_tf.training.workers import descriptors_of_piece
 
@@ -29,14 +29,14 @@ def fit_runs(
     """The settings' runs, other than ours. Of `scored`, no rating is read."""
     runs, feature, models = set(settings.runs), settings.features, {}
     if "baseline" in runs:
-        models["baseline"] = shallow.fit_baseline(songs, feature)
+        models["baseline"] = baselines.fit_baseline(songs, feature)
     if runs & {"run1", "run2"}:
         # The paper's first two runs fuse the same networks, so both leave the machines' songs out.
-        for_networks, for_machines = ensemble.split_for_fusion(
+        for_networks, for_machines = fusion.split_for_fusion(
             songs, settings.blstm.fusion_fraction, session.seed
         )
-        scale = shallow.standardiser(_rows(for_networks, feature))
-        networks = ensemble.train_ensemble(
+        scale = baselines.standardiser(_rows(for_networks, feature))
+        networks = fusion.train_ensemble(
             for_networks, scored, feature, scale, settings.blstm, session.stage("run1")
         )
         models["run1"] = networks.by_mean()
@@ -46,13 +46,13 @@ def fit_runs(
             )
     if "run3" in runs:
         rows = _rows(songs, "groups")
-        learnt = belief.learn_features(rows, settings.belief, session.stage("belief"))
-        prepare = shallow.then_standardised(learnt, rows)
-        models["run3"] = ensemble.train_ensemble(
+        learnt = dbn.learn_features(rows, settings.belief, session.stage("belief"))
+        prepare = baselines.then_standardised(learnt, rows)
+        models["run3"] = fusion.train_ensemble(
             songs, scored, "groups", prepare, settings.blstm, session.stage("run3")
         ).by_mean()
     if "run4" in runs:
-        models["run4"] = shallow.fit_hierarchy(
+        models["run4"] = baselines.fit_hierarchy(
             songs, feature, most_frames=settings.support_frames, seed=session.seed
         )
     return {run: model for run, model in models.items() if run in runs}

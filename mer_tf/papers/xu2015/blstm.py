@@ -10,7 +10,7 @@ from scipy import optimize
 
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray
-from mer_tf.models import multiscale
+from mer_tf.papers.xu2015 import multiscale
 from mer_tf.settings import Blstm
 from mer_tf.training.loop import Session, State
 

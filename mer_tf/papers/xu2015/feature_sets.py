@@ -9,8 +9,8 @@ from scipy import ndimage, special
 
 from mer_tf.conventions import SAMPLE_RATE, SILENCE_RMS, STEP, FloatArray
 from mer_tf.datasets.tables import read_table
-from mer_tf.descriptors import musical
 from mer_tf.errors import AudioError, require_extra
+from mer_tf.papers.xu2015 import group_d
 
 GROUPS = {"A": 182, "B": 203, "C": 70, "D": 161}
 WIDTHS = {"organisers": 260, "deam": 260, "groups": sum(GROUPS.values()), "song": 6373}
@@ -40,7 +40,7 @@ def describe(
             # In pieces of five minutes, or a long song's frames would fill the memory.
             parts = np.array_split(samples, 1 + steps // _CHUNK_STEPS)
             groups.append(
-                np.vstack([np.column_stack(list(musical.group_d(x).values())) for x in parts])
+                np.vstack([np.column_stack(list(group_d.group_d(x).values())) for x in parts])
             )
             found["groups"] = np.hstack([functionals(group, steps) for group in groups])
     return {
