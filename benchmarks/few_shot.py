@@ -6,15 +6,15 @@ python -m benchmarks.few_shot
 import numpy as np
 
 from benchmarks import common
+from mer_tf.adaptation import few_shot
+from mer_tf.adaptation.pipeline import transfer
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
 from mer_tf.evaluation.assessment import predict_songs
 from mer_tf.export.trained import Trained
 from mer_tf.inference.model import Model
 from mer_tf.settings import Settings
-from mer_tf.training import few_shot
 from mer_tf.training.loop import Session
-from mer_tf.training.transfer import transfer
 
 DRAWS = 20
 

@@ -17,6 +17,8 @@ from typing import NamedTuple
 import numpy as np
 
 from benchmarks import common, shifts
+from mer_tf.adaptation.methods import adapt_branch
+from mer_tf.adaptation.pipeline import cached, tasks
 from mer_tf.audio import Clip
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
@@ -27,11 +29,9 @@ from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import copy_of
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.system import files, parallel
-from mer_tf.training.adaptation import adapt_branch
 from mer_tf.training.kernel import KernelPath
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
-from mer_tf.training.transfer import cached, tasks
 
 GENRES = {
     False: ["International", "Classical", "Electronic"],

@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks import common
 from mer_tf import audio
+from mer_tf.adaptation.adda import WassersteinADDA
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.windows import Extractor
 from mer_tf.conventions import SAMPLE_RATE
@@ -23,7 +24,6 @@ from mer_tf.features.salience import FastSalience, Salience
 from mer_tf.models import thesis
 from mer_tf.models.layers import StatisticsPooling
 from mer_tf.models.network import copy_of
-from mer_tf.training.adversarial import WassersteinADDA
 
 layers = keras.layers
 CLIPS, UPDATES, ITERATIONS = 16, 5, 10

@@ -11,17 +11,17 @@ from helpers import RATE, mer_tf_command, music, rows_of, write_wav
 
 import mer_tf
 from mer_tf import audio
+from mer_tf.adaptation import suggest
+from mer_tf.adaptation.domain_gap import domain_distance
+from mer_tf.adaptation.methods import Task, adapt_branch, represent
+from mer_tf.adaptation.pipeline import cached, tasks
+from mer_tf.adaptation.selection import Judge
+from mer_tf.adaptation.shift import split_shift
 from mer_tf.datasets import read_dataset
-from mer_tf.evaluation.changes import domain_distance
 from mer_tf.export.trained import Trained
 from mer_tf.inference.source_memory import Source
 from mer_tf.settings import Adaptation, Settings, load_settings
-from mer_tf.training import suggestion
-from mer_tf.training.adaptation import Task, adapt_branch, represent
 from mer_tf.training.loop import Session
-from mer_tf.training.selection import Judge
-from mer_tf.training.shift import split_shift
-from mer_tf.training.transfer import cached, tasks
 
 TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
 
@@ -176,7 +176,7 @@ def test_a_long_songs_rating_trains_on_the_excerpt_that_was_played(tmp_path):
     path = write_wav(
         tmp_path / "long.wav", np.concatenate([music(20, n, tempo=n - 1) for n in range(3)])
     )
-    suggestion.write_kit([path], tmp_path / "kit", [])
+    suggest.write_kit([path], tmp_path / "kit", [])
     (row,) = rows_of((tmp_path / "kit" / "ratings.csv").read_text())
     assert (row["start"], row["end"]) == ("20", "40")
     played = audio.load(tmp_path / "kit" / "clips" / "001.mp3")[: 20 * RATE]

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
+from mer_tf.adaptation.adda import WassersteinADDA
 from mer_tf.backend import keras, tf
 from mer_tf.models import thesis
 from mer_tf.models.layers import ClipWeights
 from mer_tf.models.network import copy_of
-from mer_tf.training.adversarial import WassersteinADDA
 
 
 def linear(weights, **options):

@@ -9,18 +9,18 @@ from helpers import mer_tf_command
 import mer_tf
 from benchmarks import stability
 from mer_tf import audio
+from mer_tf.adaptation import few_shot
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
-from mer_tf.training import few_shot
 
 
 def test_the_twin_is_reproduced_and_reaches_its_accuracy(data, tmp_path):
+    from mer_tf.adaptation.methods import represent
+    from mer_tf.adaptation.pipeline import cached
     from mer_tf.datasets import split_source
     from mer_tf.settings import Settings
-    from mer_tf.training.adaptation import represent
     from mer_tf.training.loop import Session
     from mer_tf.training.pretraining import pretrain
-    from mer_tf.training.transfer import cached
 
     deam = read_dataset(data / "deam-10s")
     training, scored = split_source(deam.rated, 0.2, 0)

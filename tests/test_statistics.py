@@ -7,10 +7,11 @@ from scipy import special, stats
 from sklearn import gaussian_process, kernel_ridge
 from sklearn import metrics as sk
 
+from mer_tf.adaptation import domain_gap, few_shot
 from mer_tf.backend import keras
 from mer_tf.descriptors.properties import measure
-from mer_tf.evaluation import changes, metrics, timelines
-from mer_tf.training import alignment, few_shot
+from mer_tf.evaluation import metrics, timelines
+from mer_tf.training import alignment
 from mer_tf.training.kernel import KernelPath
 
 
@@ -63,8 +64,8 @@ def test_the_domain_distance_is_the_energy_distance():
     expected = (
         stats.energy_distance(source[:, 0], target[:, 0]) ** 2 / np.abs(source - source.T).mean()
     )
-    assert changes.domain_distance(source, target) == pytest.approx(expected, abs=0.005)
-    assert abs(changes.domain_distance(source, rng.normal(size=(1500, 1)))) < 0.005
+    assert domain_gap.domain_distance(source, target) == pytest.approx(expected, abs=0.005)
+    assert abs(domain_gap.domain_distance(source, rng.normal(size=(1500, 1)))) < 0.005
 
 
 def test_the_kernel_regressor_is_kernel_ridge_regression():
@@ -184,7 +185,7 @@ def test_what_changed_names_the_property_that_adaptation_moved():
     rng = np.random.default_rng(0)
     source, target = rng.normal(size=(200, 4)), rng.normal([2, 2, 0, 2], 1, (100, 4))
     before = target[:, :3]
-    rows = changes.what_changed((source[:, :3], source), target, before, before - [1.5, 0, 0])
+    rows = domain_gap.what_changed((source[:, :3], source), target, before, before - [1.5, 0, 0])
     assert rows[0]["closed"] == pytest.approx(0.75, abs=0.1)
     verdicts = [row["verdict"] for row in rows]
     for verdict, words in zip(

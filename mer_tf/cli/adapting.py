@@ -26,18 +26,18 @@ def suggest(
     seed: Annotated[int, typer.Option(metavar="N", help="For the sample.")] = 0,
 ) -> None:
     """Pick the clips most worth rating, and write a table and a page to rate them with."""
+    from mer_tf.adaptation import suggest
     from mer_tf.datasets import read_audio
     from mer_tf.settings import Data
-    from mer_tf.training import suggestion
 
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out}: holds files, which may be ratings; give --out a new folder")
     music = read_audio(dataset)
-    chosen = suggestion.choose(
+    chosen = suggest.choose(
         mer_tf.load(model), music, count=count, songs=songs or Data().target_songs, seed=seed
     )
     command = ["mer-tf", "adapt", str(dataset), "--ratings", "ratings.csv", "--out", "adapted"]
-    suggestion.write_kit(chosen, out, command + (["--model", str(model)] if model else []))
+    suggest.write_kit(chosen, out, command + (["--model", str(model)] if model else []))
     print(f"Rate {len(chosen)} clips in a browser: {out / 'rate.html'}")
     print(f"Or fill in, from -1 to 1:     {out / 'ratings.csv'}")
     common.finish(music.failed)

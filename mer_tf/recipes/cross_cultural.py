@@ -90,6 +90,7 @@ def _run(
 ) -> None:
     import shutil
 
+    from mer_tf.adaptation.pipeline import transfer
     from mer_tf.datasets import split_source
     from mer_tf.evaluation.assessment import assess
     from mer_tf.export.trained import Trained
@@ -99,7 +100,6 @@ def _run(
     from mer_tf.reports.report import Report
     from mer_tf.system import files
     from mer_tf.training.pretraining import pretrain
-    from mer_tf.training.transfer import transfer
 
     names = [dataset.folder.resolve().name for dataset in (source, target) if dataset]
     report = Report(

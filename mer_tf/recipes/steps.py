@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from mer_tf.adaptation.pipeline import Transfer, transfer
 from mer_tf.audio import windows
 from mer_tf.backend import tf
 from mer_tf.conventions import AXES, SAMPLE_RATE
@@ -28,7 +29,6 @@ from mer_tf.training.loop import Session, mirrored
 from mer_tf.training.monitor import Monitor
 from mer_tf.training.pretraining import MIN_SONGS, Student, pretrain
 from mer_tf.training.timeline import with_timeline
-from mer_tf.training.transfer import Transfer, transfer
 
 SCORING_ONLY = "The target's own ratings are used for scoring only: they train and choose nothing."
 

@@ -8,16 +8,16 @@ from mer_tf.backend import tf  # noqa: F401 (imported first, to keep Keras Tuner
 
 import keras_tuner  # isort: skip
 
+from mer_tf.adaptation.methods import adapt_branch
+from mer_tf.adaptation.pipeline import cached, tasks
 from mer_tf.datasets import Dataset, sample, split_source
 from mer_tf.errors import MerError, TrainingError
 from mer_tf.export.trained import Trained
 from mer_tf.settings import PRETRAINED, Settings
 from mer_tf.system.console import say
-from mer_tf.training.adaptation import adapt_branch
 from mer_tf.training.loop import Session
 from mer_tf.training.monitor import Monitor
 from mer_tf.training.pretraining import pretrain
-from mer_tf.training.transfer import cached, tasks
 
 Space = dict[str, tuple[float, float]]
 """Settings to search, each between these multiples of its given value."""

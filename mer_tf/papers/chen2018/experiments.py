@@ -7,6 +7,8 @@ from pathlib import Path
 
 import numpy as np
 
+from mer_tf.adaptation.methods import adapt_branch, represent
+from mer_tf.adaptation.pipeline import Transfer, cached, tasks
 from mer_tf.cache import sequences
 from mer_tf.cache.windows import Examples, Extractor
 from mer_tf.conventions import AXES, FloatArray
@@ -24,10 +26,8 @@ from mer_tf.papers.xu2015.baselines import support_vectors
 from mer_tf.settings import Settings
 from mer_tf.system import files
 from mer_tf.system.console import say
-from mer_tf.training.adaptation import adapt_branch, represent
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import prepare, pretrain
-from mer_tf.training.transfer import Transfer, cached, tasks
 from mer_tf.training.workers import baseline_of_piece
 
 

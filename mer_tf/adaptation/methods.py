@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from mer_tf.adaptation.adda import WassersteinADDA
+from mer_tf.adaptation.selection import Choice, Judge
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.windows import Examples
 from mer_tf.conventions import FloatArray, IntArray
@@ -14,9 +16,7 @@ from mer_tf.models import adapter, thesis
 from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Adaptation
 from mer_tf.training import alignment, augmentation
-from mer_tf.training.adversarial import WassersteinADDA
 from mer_tf.training.loop import Session, State
-from mer_tf.training.selection import Choice, Judge
 
 Watcher = Callable[[Branch, int, FloatArray], None]
 """Is shown each checkpoint's iteration and its representations of the target, and has no say."""

@@ -7,18 +7,18 @@ from typing import Any
 
 import numpy as np
 
+from mer_tf.adaptation import domain_gap, few_shot
+from mer_tf.adaptation.methods import Task, Watcher, adapt_branch, represent
 from mer_tf.cache.windows import Examples, Extractor, extract_all
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, require_ratings, sample
 from mer_tf.errors import DatasetError
-from mer_tf.evaluation import changes, metrics
+from mer_tf.evaluation import metrics
 from mer_tf.export.trained import Trained
 from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import Network
 from mer_tf.settings import Settings
 from mer_tf.system import files
-from mer_tf.training import few_shot
-from mer_tf.training.adaptation import Task, Watcher, adapt_branch, represent
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import measure_properties
 
@@ -83,9 +83,9 @@ def transfer(
         "songs": len(examples[0].songs),
         "choices": choices,
         "distance": {
-            name: changes.domain_distance(memory.embedding, x) for name, x in embeddings.items()
+            name: domain_gap.domain_distance(memory.embedding, x) for name, x in embeddings.items()
         },
-        "changes": changes.what_changed(
+        "changes": domain_gap.what_changed(
             (memory.embedding, memory.properties), properties, **embeddings
         ),
     }

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mer_tf import audio
+from mer_tf.adaptation import few_shot
 from mer_tf.audio import Clip, effects, windows
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Dataset, sample, table_name
@@ -15,7 +16,6 @@ from mer_tf.inference.model import Model
 from mer_tf.inference.output import csv_line
 from mer_tf.reports.pages import write_page
 from mer_tf.system import files, parallel
-from mer_tf.training import few_shot
 
 EXCERPT_SECONDS = 20
 _WHOLE_UP_TO_SECONDS = 45

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import stats
 
+from mer_tf.adaptation.domain_gap import domain_distance
+from mer_tf.adaptation.shift import split_shift
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
-from mer_tf.evaluation.changes import domain_distance
 from mer_tf.inference.source_memory import Source
 from mer_tf.settings import Adaptation
-from mer_tf.training.shift import split_shift
 
 _SMALLEST_GAIN = 0.01
 
