@@ -52,10 +52,10 @@ def _run(
     music: "Dataset", settings: "Distillation", keep_encoder: bool, out: Path, checkpoints: Path
 ) -> None:
     from mer_tf.datasets import split_source
+    from mer_tf.distillation.encoder import distil
     from mer_tf.recipes import steps
     from mer_tf.reports.report import Report
     from mer_tf.system import files
-    from mer_tf.training.distillation import distil
 
     session = steps.start(settings, settings.seed, out, checkpoints)
     report = Report(f"Distilling on {music.folder.resolve().name}", settings.to_toml())

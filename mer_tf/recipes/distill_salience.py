@@ -29,7 +29,7 @@ def distill_salience(
     music = read_dataset(source)
     drawn = sample([song for song in music.songs if song.split in ("", "train")], songs, 0)
 
-    from mer_tf.training import salience
+    from mer_tf.distillation import salience
 
     salience.distil(music, drawn, rounds, out)
     common.finish(music.failed)

@@ -10,14 +10,14 @@ from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import records
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
+from mer_tf.distillation.teacher_labels import TEACHERS, prepare_lessons
+from mer_tf.distillation.variations import LESSON_SAMPLES, SEGMENTS
 from mer_tf.features.mel_pitch import Spectra
 from mer_tf.models import bundled_encoder
 from mer_tf.settings import Student
 from mer_tf.system import files
 from mer_tf.training import pretraining
-from mer_tf.training.lessons import TEACHERS, prepare_lessons
 from mer_tf.training.loop import Session
-from mer_tf.training.views import LESSON_SAMPLES, SEGMENTS
 
 _ROWS = LESSON_SAMPLES // Spectra.hop_length
 _LESSONS_FOR_FITTING = 2000

@@ -9,14 +9,15 @@ from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.records import Cache, Location, Record
 from mer_tf.cache.windows import content_keys
 from mer_tf.datasets import Dataset, Song
+from mer_tf.distillation import whisper
+from mer_tf.distillation.variations import LESSON_SAMPLES, SEGMENTS, View, make_lesson
 from mer_tf.errors import AudioError
 from mer_tf.export import tflite
 from mer_tf.features.mel import MusicnnMel, WhisperMel
 from mer_tf.features.mel_pitch import Spectra
-from mer_tf.models import musicnn, whisper
+from mer_tf.models import musicnn
 from mer_tf.system import files, parallel
 from mer_tf.system.console import progress
-from mer_tf.training.views import LESSON_SAMPLES, SEGMENTS, View, make_lesson
 
 
 def _musicnn_teacher() -> keras.Model:
