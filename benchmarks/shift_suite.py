@@ -29,7 +29,7 @@ from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import copy_of
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.system import files, parallel
-from mer_tf.training.kernel import KernelPath
+from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
 

@@ -8,7 +8,7 @@ import pytest
 from scipy.io import savemat
 
 from mer_tf.audio import Clip
-from mer_tf.datasets import Scale, Song, hold_out, pieces, read_audio, read_dataset, read_ratings
+from mer_tf.datasets import Scale, Song, hold_out, medleys, read_audio, read_dataset, read_ratings
 from mer_tf.errors import DatasetError, UsageError
 
 ROWS = [["file", "valence", "arousal"], ["a.mp3", "0.25", "-0.5"], ["sub/é b.MP3", "-1", "0.125"]]
@@ -269,6 +269,6 @@ def test_an_artist_stays_on_one_side(tmp_path, seed):
 def test_a_medley_takes_each_songs_rated_stretch_and_invents_no_rating(tmp_path):
     first = Song(Clip(tmp_path / "a"), timeline={15.0: (0.1, 0.1), 16.0: (0.3, 0.3)})
     second = Song(Clip(tmp_path / "b"), timeline={0.5: (-1, -1), 1.0: (1, 1)})
-    (medley,) = pieces.medleys([first, second], seed=0)
+    (medley,) = medleys.medleys([first, second], seed=0)
     assert medley.clips == (Clip(first.path, 14.5, 16), Clip(second.path, 0, 1))
     np.testing.assert_allclose(medley.ratings(5)[:, 0], [0.1, np.nan, 0.3, -1, 1])

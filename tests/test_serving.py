@@ -29,7 +29,7 @@ from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_
 
 import mer_tf
 from mer_tf.backend import tf
-from mer_tf.export import variants
+from mer_tf.export import quantize
 from mer_tf.inference.litert import LiteFunction
 
 SONG = np.concatenate([music(9), np.zeros(12 * RATE, "f4"), music(6.3, 1, tempo=1)])
@@ -283,7 +283,7 @@ def test_smaller_tflite_files(precision, share, target, tmp_path):
 
 
 def test_a_variant_that_strays_is_refused(target, tmp_path, monkeypatch):
-    monkeypatch.setattr(variants, "MOST_ERROR", 1e-7)
+    monkeypatch.setattr(quantize, "MOST_ERROR", 1e-7)
     mer_tf_command("export", "--tflite", "int8", "--music", target, "--out", tmp_path).failed(
         1, "strays"
     )

@@ -12,7 +12,7 @@ from mer_tf.backend import keras
 from mer_tf.descriptors.properties import measure
 from mer_tf.evaluation import metrics, timelines
 from mer_tf.training import alignment
-from mer_tf.training.kernel import KernelPath
+from mer_tf.training.kernel_ridge import KernelPath
 
 
 @pytest.mark.parametrize("seed", range(5))

@@ -8,7 +8,7 @@ from mer_tf.audio import Clip
 from mer_tf.cache import records
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset
-from mer_tf.datasets.pieces import Piece
+from mer_tf.datasets.medleys import Piece
 from mer_tf.errors import AudioError
 from mer_tf.system import files, parallel
 from mer_tf.system.console import progress, say

@@ -60,7 +60,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Compare a model's answers with a dataset's ratings."""
-    from mer_tf.datasets import Scale, pieces, read_dataset
+    from mer_tf.datasets import Scale, medleys, read_dataset
     from mer_tf.evaluation import assessment, metrics, timelines
 
     opened = mer_tf.load(model)
@@ -68,7 +68,7 @@ def evaluate(
     music = read_dataset(dataset, Scale.parse(scale), timelines=timeline)
     if not timeline:
         music.require_ratings()
-    rated = pieces.with_timelines(music) if timeline else music.rated
+    rated = medleys.with_timelines(music) if timeline else music.rated
     songs = [song for song in rated if split in (None, song.split)]
     if timeline:
         scores, notes = timelines.assess_timelines(opened, music, songs)

@@ -78,16 +78,16 @@ def export(
         )
     songs = read_audio(music) if music else None
 
-    from mer_tf.export import deployment, variants
+    from mer_tf.export import quantize, saved_model
     from mer_tf.export.trained import Trained
 
     if tflite and songs:
         path = (out or opened.folder) / f"model-{tflite}.tflite"
-        print(variants.write_variant(opened, tflite, songs, path))
+        print(quantize.write_variant(opened, tflite, songs, path))
         common.finish(songs.failed)
     else:
         print(
-            deployment.add_version(
+            saved_model.add_version(
                 Trained.load(model), out or opened.folder / model_folder.SAVED_MODEL
             )
         )

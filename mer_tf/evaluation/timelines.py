@@ -7,7 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from mer_tf.conventions import AXES, FloatArray
-from mer_tf.datasets import Dataset, Song, pieces
+from mer_tf.datasets import Dataset, Song, medleys
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import assessment, metrics
 from mer_tf.inference.model import Model
@@ -42,7 +42,7 @@ def score_timelines(
     return scores
 
 
-def delay(medleys: Sequence[pieces.Piece], estimates: Sequence[FloatArray]) -> float | None:
+def delay(medleys: Sequence[medleys.Piece], estimates: Sequence[FloatArray]) -> float | None:
     """The median seconds after a change of song until the estimate has gone 80% of its way.
 
     Changes of under 0.2 in the ratings do not count.
@@ -78,7 +78,7 @@ def assess_timelines(
         if isinstance(result, AudioError):
             dataset.leave_out(song, result)
         else:
-            references.append(pieces.on_grid(song, len(result.time)))
+            references.append(medleys.on_grid(song, len(result.time)))
             estimates.append(result.emotion)
             ids.append((files.song_id(song.clip), ()))
     scores = score_timelines(references, estimates)

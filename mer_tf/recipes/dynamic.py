@@ -34,7 +34,7 @@ def dynamic(
 
     Without --train it runs on a small synthetic corpus.
     """
-    from mer_tf.datasets import Scale, pieces, read_dataset, synthetic
+    from mer_tf.datasets import Scale, medleys, read_dataset, synthetic
     from mer_tf.recipes import run_folder
     from mer_tf.settings import Dynamic, load_settings
 
@@ -54,7 +54,7 @@ def dynamic(
     music = read_dataset(train or synthetic.demo_corpus("keys", 120), scales[0], timelines=True)
     further = read_dataset(test, scales[1], timelines=True) if test else None
     for dataset in filter(None, (music, further)):
-        dataset.songs = pieces.with_timelines(dataset, settings.skip_seconds)
+        dataset.songs = medleys.with_timelines(dataset, settings.skip_seconds)
     key = run_folder.identify(settings, [music, further])
     out = out or Path("runs", f"dynamic-{key[:6]}")
     with run_folder.running(out, settings, key) as checkpoints:

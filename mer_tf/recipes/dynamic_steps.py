@@ -10,8 +10,8 @@ import numpy as np
 
 from mer_tf.cache import sequences
 from mer_tf.conventions import AXES, FloatArray
-from mer_tf.datasets import Dataset, Song, cross_validation, pieces, split_source, table_name
-from mer_tf.datasets.pieces import Piece
+from mer_tf.datasets import Dataset, Song, cross_validation, medleys, split_source, table_name
+from mer_tf.datasets.medleys import Piece
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import assessment, metrics, timelines
 from mer_tf.export.trained import Trained
@@ -24,7 +24,7 @@ from mer_tf.reports import plots
 from mer_tf.reports.report import Report, Table
 from mer_tf.settings import Dynamic
 from mer_tf.system import files
-from mer_tf.training import timeline
+from mer_tf.training import timeline_head
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import MIN_SONGS
 
@@ -61,7 +61,7 @@ def run(
         return models
 
     def held_out(songs: list[Song]) -> Sets:
-        joined = pieces.medleys(songs, 0) if settings.features != "deam" else []
+        joined = medleys.medleys(songs, 0) if settings.features != "deam" else []
         return {"validation": (music, _alone(songs)), "medleys": (music, joined)}
 
     sets: Sets = {"test": (test, _alone(test.songs))} if test else {}
@@ -132,8 +132,8 @@ def _estimate(
     model: Trained | FeatureModel, dataset: Dataset, scored: list[Piece], settings: Dynamic
 ) -> list[tuple[Piece, FloatArray]]:
     if isinstance(model, Trained):
-        series = sequences.describe(dataset, scored, timeline.frames_describer(Model()))
-        found = timeline.estimate(model.network, [one.features["frames"] for one in series])
+        series = sequences.describe(dataset, scored, timeline_head.frames_describer(Model()))
+        found = timeline_head.estimate(model.network, [one.features["frames"] for one in series])
     else:
         series = sequences.describe(dataset, scored, runs.describer(settings))
         found = model.estimate([one.features for one in series]) if series else []

@@ -28,7 +28,7 @@ from mer_tf.system.console import say
 from mer_tf.training.loop import Session, mirrored
 from mer_tf.training.monitor import Monitor
 from mer_tf.training.pretraining import MIN_SONGS, Student, pretrain
-from mer_tf.training.timeline import with_timeline
+from mer_tf.training.timeline_head import with_timeline
 
 SCORING_ONLY = "The target's own ratings are used for scoring only: they train and choose nothing."
 

@@ -25,7 +25,7 @@ from mer_tf.models.network import Branch, Network, copy_of
 from mer_tf.settings import PRETRAINED, Pretraining, Settings
 from mer_tf.system import files, parallel
 from mer_tf.training import regression
-from mer_tf.training.kernel import KernelPath
+from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session
 
 MIN_SONGS = 8

@@ -6,7 +6,7 @@ import numpy as np
 
 from mer_tf.audio import Clip, effects, windows
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
-from mer_tf.datasets import pieces
+from mer_tf.datasets import medleys
 from mer_tf.inference.model import Model
 
 
@@ -20,7 +20,9 @@ def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:
 
 def frames_of_piece(model: Model, clips: Sequence[Clip]) -> dict[str, FloatArray]:
     runs = (
-        model.frames(clips[0]) if len(clips) == 1 else model.frames(pieces.load(clips), SAMPLE_RATE)
+        model.frames(clips[0])
+        if len(clips) == 1
+        else model.frames(medleys.load(clips), SAMPLE_RATE)
     )
     return {"frames": np.concatenate(list(runs))}
 
@@ -28,7 +30,7 @@ def frames_of_piece(model: Model, clips: Sequence[Clip]) -> dict[str, FloatArray
 def descriptors_of_piece(names: Sequence[str], clips: Sequence[Clip]) -> dict[str, FloatArray]:
     from mer_tf.papers.xu2015 import feature_sets
 
-    return feature_sets.describe(pieces.load(clips), names, clips[0].path)
+    return feature_sets.describe(medleys.load(clips), names, clips[0].path)
 
 
 def baseline_of_piece(window: int, clips: Sequence[Clip]) -> dict[str, FloatArray]:

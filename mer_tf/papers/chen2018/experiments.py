@@ -13,7 +13,7 @@ from mer_tf.cache import sequences
 from mer_tf.cache.windows import Examples, Extractor
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation
-from mer_tf.datasets.pieces import Piece
+from mer_tf.datasets.medleys import Piece
 from mer_tf.evaluation import metrics
 from mer_tf.export.trained import Trained
 from mer_tf.features.tempogram import TEMPI, Tempogram

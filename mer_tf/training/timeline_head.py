@@ -10,15 +10,15 @@ from scipy import optimize
 from mer_tf.backend import keras, tf
 from mer_tf.cache import sequences
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
-from mer_tf.datasets import Dataset, Song, pieces
-from mer_tf.datasets.pieces import Piece
+from mer_tf.datasets import Dataset, Song, medleys
+from mer_tf.datasets.medleys import Piece
 from mer_tf.export.trained import Trained
 from mer_tf.inference.model import Model
 from mer_tf.models import timeline
 from mer_tf.models.layers import linear
 from mer_tf.models.network import Network
 from mer_tf.settings import TimelineHead
-from mer_tf.training.kernel import KernelPath
+from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session
 from mer_tf.training.workers import frames_of_piece
 
@@ -57,7 +57,7 @@ def with_timeline(
     describer = frames_describer(exported)
     alone = sequences.describe(dataset, [Piece((song,)) for song in songs], describer)
     readable = [series.piece.songs[0] for series in alone]
-    joined = sequences.describe(dataset, pieces.medleys(readable, session.seed), describer)
+    joined = sequences.describe(dataset, medleys.medleys(readable, session.seed), describer)
     projection = model.network.branches[0].encoder.get_layer("projection")
     spec = tf.TensorSpec([None, describer.widths["frames"]])
     at_all_scales = tf.function(
