@@ -214,7 +214,7 @@ def test_two_corrections_are_one_after_the_other(task):
 def test_tune_resumes_and_writes_settings_that_config_takes(source, target, tmp_path, monkeypatch):
     from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
-    from mer_tf.training import tuning
+    from mer_tf.workflows import tuning
 
     (tmp_path / "quick.toml").write_text("[adaptation]\niterations = 50")
     command = [

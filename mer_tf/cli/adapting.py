@@ -60,9 +60,9 @@ def adapt(
     """Adapt a model to your music, and to your ratings if you give some. Needs no source audio."""
     from mer_tf.datasets import Scale, read_dataset, read_ratings
     from mer_tf.inference import model_folder
-    from mer_tf.recipes import run_folder
     from mer_tf.settings import Settings, load_settings
     from mer_tf.system import files
+    from mer_tf.workflows import run_folder
 
     settings = load_settings(Settings, config, seed)
     settings = settings.changed(data={"target_songs": songs} if songs else {})
@@ -79,7 +79,7 @@ def adapt(
     given = read_ratings(ratings, own_scale, music) if ratings else None
     key = run_folder.identify(settings, [music, given], unadapted.card.id)
 
-    from mer_tf.recipes import steps
+    from mer_tf.workflows import steps
 
     with files.atomic(out) as draft:
         draft.mkdir()

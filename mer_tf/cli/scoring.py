@@ -42,11 +42,11 @@ def predict(
     beam: common.BeamOption = None,
 ) -> None:
     """Score songs."""
-    from mer_tf import catalogue
+    from mer_tf.workflows import predict
 
-    outputs = catalogue.Outputs(style, output, plot, embeddings, timeline)
+    outputs = predict.Outputs(style, output, plot, embeddings, timeline)
     cluster = common.cluster(runner, beam, output and output.with_suffix(".failed.csv"))
-    finish(catalogue.score(mer_tf.load(model), paths, outputs, cluster))
+    finish(predict.score(mer_tf.load(model), paths, outputs, cluster))
 
 
 def evaluate(

@@ -112,9 +112,9 @@ def tune(
     """Search for better settings. The same command resumes, and more --trials go further."""
     import mer_tf
     from mer_tf.datasets import Scale, read_audio, read_dataset
-    from mer_tf.recipes import run_folder
     from mer_tf.settings import Settings, load_settings
     from mer_tf.system import files
+    from mer_tf.workflows import run_folder
 
     if (not source and not target) or (source and model):
         raise UsageError("give --source, --target or both; --model goes with --target alone")
@@ -126,7 +126,7 @@ def tune(
     )
     with run_folder.running(out, settings, key, keep_checkpoints=True) as trials_folder:
         from mer_tf.export.trained import Trained
-        from mer_tf.training import tuning
+        from mer_tf.workflows import tuning
 
         base = None if source else Trained.load(model)
         logs = out / run_folder.TENSORBOARD

@@ -39,8 +39,8 @@ def cross_cultural(
     neither, it runs on a small synthetic corpus.
     """
     from mer_tf.datasets import Scale, read_dataset, read_ratings
-    from mer_tf.recipes import run_folder
     from mer_tf.settings import Settings, load_settings
+    from mer_tf.workflows import run_folder
 
     settings = load_settings(Settings, config, seed)
     scales = (
@@ -96,10 +96,10 @@ def _run(
     from mer_tf.export.trained import Trained
     from mer_tf.inference.model import Model
     from mer_tf.papers.chen2018 import experiments, tables
-    from mer_tf.recipes import steps
     from mer_tf.reports.report import Report
     from mer_tf.system import files
     from mer_tf.training.pretraining import pretrain
+    from mer_tf.workflows import steps
 
     names = [dataset.folder.resolve().name for dataset in (source, target) if dataset]
     report = Report(

@@ -34,8 +34,8 @@ def distill(
     model/ has the same encoder, and heads fitted on both.
     """
     from mer_tf.datasets import Scale, read_dataset
-    from mer_tf.recipes import run_folder
     from mer_tf.settings import Distillation, load_settings
+    from mer_tf.workflows import run_folder
 
     settings = load_settings(Distillation, config, seed)
     music = read_dataset(source, Scale.parse(source_scale, "--source-scale"), timelines=True)
@@ -53,9 +53,9 @@ def _run(
 ) -> None:
     from mer_tf.datasets import split_source
     from mer_tf.distillation.encoder import distil
-    from mer_tf.recipes import steps
     from mer_tf.reports.report import Report
     from mer_tf.system import files
+    from mer_tf.workflows import steps
 
     session = steps.start(settings, settings.seed, out, checkpoints)
     report = Report(f"Distilling on {music.folder.resolve().name}", settings.to_toml())

@@ -35,8 +35,8 @@ def dynamic(
     Without --train it runs on a small synthetic corpus.
     """
     from mer_tf.datasets import Scale, medleys, read_dataset, synthetic
-    from mer_tf.recipes import run_folder
     from mer_tf.settings import Dynamic, load_settings
+    from mer_tf.workflows import run_folder
 
     settings = load_settings(Dynamic, config, seed).changed(**{"folds": folds} if folds else {})
     if test and not train:
@@ -58,9 +58,9 @@ def dynamic(
     key = run_folder.identify(settings, [music, further])
     out = out or Path("runs", f"dynamic-{key[:6]}")
     with run_folder.running(out, settings, key) as checkpoints:
-        from mer_tf.recipes import dynamic_steps
+        from mer_tf.workflows import dynamic
 
-        dynamic_steps.run(music, further, settings, out, checkpoints, notes)
+        dynamic.run(music, further, settings, out, checkpoints, notes)
     run_folder.announce(out, out / "model")
     common.finish(music.failed or (further and further.failed))
 

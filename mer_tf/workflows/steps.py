@@ -19,7 +19,6 @@ from mer_tf.evaluation.assessment import Assessment, assess
 from mer_tf.export.trained import Trained
 from mer_tf.inference import output
 from mer_tf.inference.model import Model
-from mer_tf.recipes.run_folder import CONFIG, TENSORBOARD
 from mer_tf.reports import plots
 from mer_tf.reports.report import Report
 from mer_tf.settings import Heads, Section, Settings
@@ -29,6 +28,7 @@ from mer_tf.training.loop import Session, mirrored
 from mer_tf.training.monitor import Monitor
 from mer_tf.training.pretraining import MIN_SONGS, Student, pretrain
 from mer_tf.training.timeline_head import with_timeline
+from mer_tf.workflows.run_folder import CONFIG, TENSORBOARD
 
 SCORING_ONLY = "The target's own ratings are used for scoring only: they train and choose nothing."
 

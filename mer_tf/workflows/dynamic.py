@@ -19,7 +19,6 @@ from mer_tf.inference import model_folder, output
 from mer_tf.inference.model import Model
 from mer_tf.papers.xu2015 import runs
 from mer_tf.papers.xu2015.feature_model import FeatureModel
-from mer_tf.recipes import steps
 from mer_tf.reports import plots
 from mer_tf.reports.report import Report, Table
 from mer_tf.settings import Dynamic
@@ -27,6 +26,7 @@ from mer_tf.system import files
 from mer_tf.training import timeline_head
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import MIN_SONGS
+from mer_tf.workflows import steps
 
 Sets = dict[str, tuple[Dataset, list[Piece]]]
 Estimates = dict[str, dict[str, list[tuple[Piece, FloatArray]]]]
