@@ -8,6 +8,7 @@ from scipy import signal
 
 from mer_tf import audio
 from mer_tf.audio import effects
+from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
 Random = np.random.Generator
@@ -58,7 +59,7 @@ def hum_and_hiss(x: FloatArray, rng: Random) -> FloatArray:
 
 
 def low_bit_rate(x: FloatArray, rng: Random) -> FloatArray:
-    data = effects.encode(x, SAMPLE_RATE, "mp3", "libmp3lame", 8000)
+    data = encode(x, SAMPLE_RATE, "mp3", "libmp3lame", 8000)
     return np.concatenate(list(audio.stream_file(io.BytesIO(data))))
 
 
@@ -75,6 +76,4 @@ DEVELOPMENT = {
 def write_shifted(job: tuple[str, Path, Path, int]) -> None:
     name, source, target, seed = job
     shifted = (SUITE | DEVELOPMENT)[name](audio.load(source), np.random.default_rng(seed))
-    target.write_bytes(
-        effects.encode(effects.at_level(shifted, -26), SAMPLE_RATE, "wav", "pcm_s16le")
-    )
+    target.write_bytes(encode(effects.at_level(shifted, -26), SAMPLE_RATE, "wav", "pcm_s16le"))

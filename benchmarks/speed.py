@@ -18,7 +18,7 @@ import numpy as np
 import soxr
 
 from benchmarks import common
-from mer_tf.audio import effects
+from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.datasets import synthetic
 
@@ -66,7 +66,7 @@ def write_inputs(folder: Path, songs: int, seconds: int) -> dict[str, Path]:
         samples = soxr.resample(synthetic.play("strings", *traits, 10, rng), SAMPLE_RATE, 44_100)
         made.append(
             (
-                effects.encode(
+                encode(
                     np.stack([samples, samples[::-1] / 9], 1), 44_100, "mp3", "libmp3lame", 128_000
                 ),
                 traits,

@@ -13,7 +13,7 @@ import soxr
 
 from benchmarks import common
 from mer_tf import audio
-from mer_tf.audio import effects
+from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.inference.model import Model
 
@@ -39,7 +39,7 @@ def changes(songs: list[Path], start: int, seconds: int) -> np.ndarray:
             stereo, rate = soundfile.read(path, 44_100 * seconds, 44_100 * start, dtype="float32")
             mono = soxr.resample(stereo.mean(axis=1), rate, SAMPLE_RATE)
             files = [
-                effects.encode(x, r, "mp3", "libmp3lame", 48_000)
+                encode(x, r, "mp3", "libmp3lame", 48_000)
                 for x, r in ((mono, SAMPLE_RATE), (stereo, rate))
             ]
             files += [flac(stereo / 4, rate), flac(np.pad(stereo, [(5 * rate,) * 2, (0, 0)]), rate)]

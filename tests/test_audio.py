@@ -11,6 +11,7 @@ from helpers import RATE, music, tone, write_wav
 
 from mer_tf import audio
 from mer_tf.audio import effects, windows
+from mer_tf.audio.encode import encode
 from mer_tf.errors import AudioError
 
 CODECS = {
@@ -25,7 +26,7 @@ CODECS = {
 
 def encoded(samples, rate, extension):
     if extension != "ogg":
-        return effects.encode(samples, rate, *CODECS[extension])
+        return encode(samples, rate, *CODECS[extension])
     file = io.BytesIO()
     soundfile.write(file, samples, rate, format="OGG")
     return file.getvalue()

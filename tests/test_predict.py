@@ -14,7 +14,7 @@ import soundfile
 from helpers import RATE, mer_tf_command, music, python, rows_of, write_wav
 
 import mer_tf
-from mer_tf.audio import effects
+from mer_tf.audio.encode import encode
 from mer_tf.datasets import read_dataset
 from mer_tf.errors import AudioError, ModelError
 from mer_tf.inference import model_folder
@@ -117,7 +117,7 @@ def test_the_csv_is_a_dataset_and_holds_no_formula(songs):
 def test_bad_files_are_named_and_the_rest_is_scored(songs):
     (songs / "empty.mp3").touch()
     (songs / "text.flac").write_text("words")
-    (songs / "cut.mp3").write_bytes(effects.encode(music(8), RATE, "mp3", "libmp3lame")[:15_001])
+    (songs / "cut.mp3").write_bytes(encode(music(8), RATE, "mp3", "libmp3lame")[:15_001])
     write_wav(songs / "short.wav", music(0.6))
     write_wav(songs / "nan.wav", np.full(2 * RATE, np.nan))
     result = mer_tf_command("predict", songs, "missing.mp3", "--format", "csv")

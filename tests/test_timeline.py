@@ -7,8 +7,8 @@ import pytest
 from helpers import RATE, mer_tf_command, music, rows_of, tone, write_wav
 
 import mer_tf
-from mer_tf import inference
 from mer_tf.audio import windows
+from mer_tf.inference import model as inference
 
 
 @pytest.fixture(scope="module")

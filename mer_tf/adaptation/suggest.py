@@ -7,7 +7,8 @@ import numpy as np
 
 from mer_tf import audio
 from mer_tf.adaptation import few_shot
-from mer_tf.audio import Clip, effects, windows
+from mer_tf.audio import Clip, windows
+from mer_tf.audio.encode import encode
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Dataset, sample, table_name
 from mer_tf.errors import AudioError, DatasetError
@@ -73,4 +74,4 @@ def excerpt(path: Path) -> tuple[Clip, FloatArray]:
 
 def _playable(path: Path) -> tuple[Clip, bytes]:
     clip, samples = excerpt(path)
-    return clip, effects.encode(samples, SAMPLE_RATE, "mp3", "libmp3lame", 128_000)
+    return clip, encode(samples, SAMPLE_RATE, "mp3", "libmp3lame", 128_000)

@@ -3,7 +3,6 @@
 import itertools
 import os
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -12,12 +11,10 @@ import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
+from mer_tf.audio.clips import Clip
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.errors import AudioError
 
-EXTENSIONS = frozenset(
-    {".mp3", ".wav", ".flac", ".ogg", ".oga", ".opus", ".m4a", ".aac", ".aif", ".aiff", ".aifc"}
-)
 MIN_SAMPLES = SAMPLE_RATE - 110
 """One second, less the few milliseconds that a lossy codec may lose."""
 MAX_HOURS = 24
@@ -34,34 +31,6 @@ _CONTAINER_OPTIONS = {
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _BLOCK = 65_536
 _MISSING_SECONDS = 0.25
-
-
-@dataclass(frozen=True)
-class Clip:
-    """A file, or the part of it between two times in seconds."""
-
-    path: Path
-    start: float = 0.0
-    end: float | None = None
-
-
-def find_audio(folder: Path) -> list[Path]:
-    """The audio files below a folder, sorted. Hidden files and folders are passed over."""
-    found = []
-    seen = set()
-    for parent, folders, names in os.walk(folder, followlinks=True):
-        seen.add(os.path.realpath(parent))
-        folders[:] = sorted(
-            name
-            for name in folders
-            if not name.startswith(".") and os.path.realpath(Path(parent, name)) not in seen
-        )
-        found += [
-            Path(parent, name)
-            for name in names
-            if not name.startswith(".") and Path(name).suffix.lower() in EXTENSIONS
-        ]
-    return sorted(found)
 
 
 def stream(source: Clip | str | os.PathLike[str]) -> Iterator[FloatArray]:

@@ -4,13 +4,13 @@ import functools
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from mer_tf.audio import Clip
+from mer_tf.audio import Clip, content_key
 from mer_tf.cache import records
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset
 from mer_tf.datasets.medleys import Piece
 from mer_tf.errors import AudioError
-from mer_tf.system import files, parallel
+from mer_tf.system import parallel
 from mer_tf.system.console import progress, say
 
 
@@ -35,7 +35,7 @@ class Series(NamedTuple):
 def describe(dataset: Dataset, pieces: Sequence[Piece], describer: Describer) -> list[Series]:
     """The pieces that can be read, with their features. The others are reported and left out."""
     cache = records.Cache(describer.name, [describer.settings, describer.widths])
-    key_of = functools.cache(files.content_key)
+    key_of = functools.cache(content_key)
     keyed = []
     for piece in pieces:
         try:

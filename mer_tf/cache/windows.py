@@ -11,7 +11,8 @@ from typing import Self
 import numpy as np
 
 from mer_tf import audio
-from mer_tf.audio import windows
+from mer_tf.audio import content_key, windows
+from mer_tf.audio.rerecording import windows_of
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import records
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
@@ -19,9 +20,8 @@ from mer_tf.datasets import Dataset, Song, sample
 from mer_tf.errors import AudioError
 from mer_tf.features.base import FrontEnd, RepeatUpTo
 from mer_tf.settings import Data
-from mer_tf.system import files, parallel
+from mer_tf.system import parallel
 from mer_tf.system.console import progress, say
-from mer_tf.training.workers import windows_of
 
 _LONGEST_AUTO_WINDOW = 29
 
@@ -121,7 +121,7 @@ def content_keys(dataset: Dataset, songs: Sequence[Song]) -> list[tuple[str, Son
     keyed = []
     for song in songs:
         try:
-            keyed.append((files.content_key(song.clip), song))
+            keyed.append((content_key(song.clip), song))
         except AudioError as error:
             dataset.leave_out(song, error)
     return keyed

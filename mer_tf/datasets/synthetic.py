@@ -10,6 +10,7 @@ from typing import Literal
 import numpy as np
 
 from mer_tf.audio import effects
+from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.system import files
 
@@ -75,7 +76,7 @@ def write_corpus(
             name, major = f"{style}-{index:03}.flac", bool(index % 2)
             halves = np.clip(rng.uniform(-1, 1, 2) + rng.normal(0, 0.15, (2, 2)), -1, 1)
             music = np.concatenate([play(style, t, major, v, seconds / 2, rng) for t, v in halves])
-            (draft / name).write_bytes(effects.encode(music, SAMPLE_RATE, "flac", "flac"))
+            (draft / name).write_bytes(encode(music, SAMPLE_RATE, "flac", "flac"))
             ratings = [emotion(tempo, major, loudness) for tempo, loudness in halves]
             labels.append("{},{:.4f},{:.4f}".format(name, *np.mean(ratings, axis=0)))
             for time in np.arange(1, int(2 * seconds) + 1) / 2:

@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from mer_tf.audio import Clip
+from mer_tf.audio import Clip, content_key
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.errors import ModelError
@@ -106,7 +106,7 @@ class Salience(_Salience):
             raise ModelError(
                 f"{path}: is not deep salience's pitch.h5; fetch it from {URL}"
             ) from error
-        layer.revision = f"{layer.revision}-{files.content_key(Clip(path))}"
+        layer.revision = f"{layer.revision}-{content_key(Clip(path))}"
         return layer
 
 
@@ -142,7 +142,7 @@ class FastSalience(_Salience):
         layer = cls()
         with np.load(FAST_WEIGHTS) as stored:
             layer.network.set_weights(list(stored.values()))
-        layer.revision = f"{layer.revision}-{files.content_key(Clip(FAST_WEIGHTS))}"
+        layer.revision = f"{layer.revision}-{content_key(Clip(FAST_WEIGHTS))}"
         return layer
 
 

@@ -1,7 +1,6 @@
 """Writing that a crash cannot leave half done, and the keys that name content."""
 
 import contextlib
-import dataclasses
 import hashlib
 import json
 import os
@@ -12,8 +11,8 @@ from pathlib import Path
 
 import platformdirs
 
-from mer_tf.audio import Clip
-from mer_tf.errors import AudioError, ModelError
+from mer_tf.audio import Clip, content_key
+from mer_tf.errors import ModelError
 
 
 @contextlib.contextmanager
@@ -66,20 +65,6 @@ def download(url: str, sha256: str, path: Path) -> None:
 def fingerprint(value: object) -> str:
     """A short key for settings or anything else that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def content_key(clip: Clip) -> str:
-    """A key that follows the audio's bytes, wherever the file is and whatever it is called."""
-    try:
-        with clip.path.open("rb") as file:
-            key = hashlib.file_digest(file, "sha256").hexdigest()[:16]
-    except OSError as error:
-        raise AudioError(f"{clip.path}: {error.strerror}; check the path") from error
-    return (
-        key
-        if clip == Clip(clip.path)
-        else "@".join(map(str, [key, *dataclasses.astuple(clip)[1:]]))
-    )
 
 
 def song_id(clip: Clip) -> str:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mer_tf.audio import Clip
-from mer_tf.audio.effects import Rerecorded
+from mer_tf.audio.rerecording import Rerecorded
 from mer_tf.backend import keras
 from mer_tf.cache.windows import Examples, Extractor, extract_all, window_length
 from mer_tf.conventions import FloatArray

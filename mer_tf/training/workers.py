@@ -4,18 +4,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from mer_tf.audio import Clip, effects, windows
+from mer_tf.audio import Clip, windows
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import medleys
 from mer_tf.inference.model import Model
-
-
-def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:
-    cuts = windows.spread(clip, length, most)
-    if not isinstance(clip, effects.Rerecorded):
-        return cuts
-    rng = np.random.default_rng(clip.channel)
-    return [cut._replace(samples=effects.through_random_channel(cut.samples, rng)) for cut in cuts]
 
 
 def frames_of_piece(model: Model, clips: Sequence[Clip]) -> dict[str, FloatArray]:
