@@ -1,19 +1,34 @@
 """Music emotion recognition: valence and arousal, per song and over time."""
 
+import importlib
 import os
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 from mer_tf.errors import MerError
 
 if TYPE_CHECKING:
+    from mer_tf import audio
     from mer_tf.inference.model import Model
 
 __version__ = "0.1.0"
-__all__ = ["MerError", "load"]
+__all__ = ["MerError", "audio", "load"]
 
 
 def load(folder: str | os.PathLike[str] | None = None) -> "Model":
     """Open a model folder, or the bundled model. TensorFlow is not imported."""
     from mer_tf.inference.model import Model
 
-    return Model(folder)
+    model = Model(folder)
+    if model.card.kind == "features":
+        from mer_tf.papers.xu2015.saved_run import SavedRun
+
+        return SavedRun(folder)
+    return model
+
+
+def __getattr__(name: str) -> ModuleType:
+    # The decoder is imported on first use, so that `--help` stays quick.
+    if name == "audio":
+        return importlib.import_module("mer_tf.audio")
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

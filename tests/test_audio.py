@@ -7,7 +7,7 @@ import librosa
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, music, tone, write_wav
+from helpers import RATE, music, python, tone, write_wav
 
 from mer_tf import audio
 from mer_tf.audio import effects, windows
@@ -251,3 +251,8 @@ def test_our_own_files_start_on_time(tmp_path, extension, rate):
     assert np.corrcoef(audio.load(path)[:RATE], expected[:RATE])[0, 1] > 0.95
     if extension == "mp3":
         assert soundfile.info(path).frames == len(samples)
+
+
+def test_the_decoder_is_an_attribute_of_the_package(tmp_path):
+    script = "import sys, mer_tf; print(len(mer_tf.audio.load(sys.argv[1])))"
+    assert int(python("-c", script, write_wav(tmp_path / "a.wav", music(2))).out) == 2 * RATE

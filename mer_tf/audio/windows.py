@@ -1,12 +1,12 @@
 """Cutting a stream of audio into the windows that a model scores."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from mer_tf import audio
-from mer_tf.conventions import SILENCE_RMS, FloatArray
+from mer_tf.conventions import SILENCE_RMS, STEP, FloatArray
 from mer_tf.errors import AudioError
 
 SILENT = "is silent, so it has no score"
@@ -50,6 +50,24 @@ def cut(
         yield Window(
             np.concatenate(pending)[start - kept_from : end - kept_from], start, end - covered
         )
+
+
+def overlapping(blocks: Iterable[FloatArray]) -> Iterator[Window]:
+    """A timeline's windows of blocks of shape (samples,), on its grid of half seconds."""
+    return cut(blocks, WINDOW_STEPS * STEP, hop=HOP_STEPS * STEP, grid=STEP)
+
+
+def joined_frames(
+    cuts: Iterable[Window], encode: Callable[[FloatArray], FloatArray]
+) -> Iterator[FloatArray]:
+    """One stream of frames from `overlapping` windows, in runs of shape (steps, width).
+
+    `encode` takes a window's (samples,) to its (steps, width). A silent window's frames are zero.
+    """
+    return cross_faded(
+        (cut.start // STEP, encode(cut.samples)[: len(cut.samples) // STEP] * (not cut.is_silent))
+        for cut in cuts
+    )
 
 
 def fade(steps: int) -> FloatArray:

@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike
 
 from mer_tf import audio
 from mer_tf.audio import windows
-from mer_tf.conventions import AXES, STEP, FloatArray
+from mer_tf.conventions import AXES, FloatArray
 from mer_tf.errors import AudioError, ModelError, UsageError
 from mer_tf.inference import model_folder
 from mer_tf.inference.litert import LiteFunction
@@ -90,7 +90,7 @@ class Model:
     def predict(self, source: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
         """Score the whole of a file, or of samples at `sample_rate`."""
         self.require(timeline=False)
-        cuts = windows.cut(_blocks(source, sample_rate), self.card.window_samples)
+        cuts = windows.cut(blocks_of(source, sample_rate), self.card.window_samples)
         scored = ((self._main(window.samples), window.added) for window in cuts)
         sounding = (pair for pair in scored if not np.isnan(pair[0]["valence"]))
         total = np.zeros(3 + self.memory.embedding.shape[1])
@@ -99,7 +99,7 @@ class Model:
             outputs, added = zip(*batch, strict=True)
             embeddings = np.stack([output["embedding"] for output in outputs])
             familiarity, songs = self.memory.compare(embeddings)
-            emotion = [_axes(output) for output in outputs]
+            emotion = [both_axes(output) for output in outputs]
             total += np.array(added) @ np.column_stack([emotion, familiarity, embeddings])
             weight += sum(added)
             nearest.update(songs.tolist())
@@ -110,36 +110,17 @@ class Model:
     def timeline(self, source: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
         """Emotion every half second, for a file or for samples at `sample_rate`."""
         self.require(timeline=True)
-        if self.card.kind == "features":
-            from mer_tf.papers.xu2015 import feature_sets
-
-            path = (
-                Path(source)
-                if isinstance(source, str | os.PathLike)
-                else getattr(source, "path", None)
-            )
-            samples = np.concatenate(list(_blocks(source, sample_rate)))
-            found = feature_sets.describe(samples, self.card.features, path)
-            emotion = _axes(self._main(*(found[name] for name in self._main.inputs)))
-            return Timeline.of(
-                np.where(feature_sets.silent_steps(samples)[:, None], np.nan, emotion)
-            )
         parts = windows.with_context(self.frames(source, sample_rate), _STEPS_AT_A_TIME)
-        return Timeline.of(np.concatenate([_axes(self._timeline(x))[kept] for x, kept in parts]))
+        return Timeline.of(
+            np.concatenate([both_axes(self._timeline(x))[kept] for x, kept in parts])
+        )
 
     def frames(
         self, source: File | ArrayLike, sample_rate: int | None = None
     ) -> Iterator[FloatArray]:
         """The encoder's moments for each half second, in runs of shape (steps, width)."""
-        length, hop = windows.WINDOW_STEPS * STEP, windows.HOP_STEPS * STEP
-        cuts = windows.cut(_blocks(source, sample_rate), length, hop=hop, grid=STEP)
-        return windows.cross_faded(
-            (
-                cut.start // STEP,
-                self._main(cut.samples)["frames"][: len(cut.samples) // STEP] * (not cut.is_silent),
-            )
-            for cut in cuts
-        )
+        cuts = windows.overlapping(blocks_of(source, sample_rate))
+        return windows.joined_frames(cuts, lambda samples: self._main(samples)["frames"])
 
     def predict_all(self, files: Sequence[File]) -> Iterator[Prediction | AudioError]:
         """Score files on all cores, in order. A file that cannot be read yields its error."""
@@ -170,22 +151,22 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker process opens the folder once, instead of being sent the model with every file.
-        return _reopen, (self.folder.resolve(), self.card.id)
+        return _reopen, (type(self), self.folder.resolve(), self.card.id)
 
 
 @functools.lru_cache(maxsize=2)
-def _reopen(path: Path, identifier: str) -> Model:
-    model = Model(path)
+def _reopen(kind: type[Model], path: Path, identifier: str) -> Model:
+    model = kind(path)
     if model.card.id != identifier:
         raise ModelError(f"{path}: was replaced while in use; run the command again")
     return model
 
 
-def _axes(outputs: dict[str, FloatArray]) -> FloatArray:
+def both_axes(outputs: dict[str, FloatArray]) -> FloatArray:
     return np.stack([outputs[axis] for axis in AXES], axis=-1)
 
 
-def _blocks(source: File | ArrayLike, sample_rate: int | None) -> Iterable[FloatArray]:
+def blocks_of(source: File | ArrayLike, sample_rate: int | None) -> Iterable[FloatArray]:
     if isinstance(source, str | os.PathLike | audio.Clip):
         return audio.stream(source)
     if sample_rate is None:

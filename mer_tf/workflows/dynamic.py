@@ -8,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+import mer_tf
 from mer_tf.cache import sequences
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation, medleys, split_source, table_name
@@ -90,10 +91,10 @@ def run(
             ):
                 if dataset and not index:
                     report.notes += _overlap(
-                        Model(draft), dataset, songs, bool(scored) or dataset is test
+                        mer_tf.load(draft), dataset, songs, bool(scored) or dataset is test
                     )
             if run == "ours" and scored:
-                _report_heads(report, Model(draft), music, estimates["validation"][run])
+                _report_heads(report, mer_tf.load(draft), music, estimates["validation"][run])
     _write_predictions(
         out / "predictions.csv", estimates["test" if test else "validation"][settings.runs[0]]
     )
