@@ -176,7 +176,7 @@ def test_weights_are_downloaded_once_and_only_kept_if_right(tmp_path, monkeypatc
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         monkeypatch.setattr(salience, "URL", f"http://127.0.0.1:{server.server_port}/pitch.h5")
-        with pytest.raises(ModelError, match=r"checksum.*MER_TF_WEIGHTS"):
+        with pytest.raises(ModelError, match=r"SHA256 hash.*MER_TF_WEIGHTS"):
             salience.find_weights()
         assert not list(files.cache_folder().rglob("*.h5"))
         monkeypatch.setattr(salience, "SHA256", hashlib.sha256(b"weights").hexdigest())

@@ -1,3 +1,5 @@
+import sys
+
 import librosa
 import numpy as np
 import pytest
@@ -101,12 +103,16 @@ def test_musicnn_is_the_graph_stored_with_its_checkpoint():
     np.testing.assert_allclose(
         musicnn.build_musicnn(checkpoint)(mel)["tags"][:, 0], expected, atol=1e-4
     )
-    assert musicnn.find_checkpoint(checkpoint.parent) == checkpoint
 
 
-def test_a_folder_without_musicnn_says_how_to_get_it(tmp_path):
-    with pytest.raises(ModelError, match="pip install --no-deps musicnn"):
-        musicnn.find_checkpoint(tmp_path)
+def test_musicnn_is_found_in_the_weights_folder_or_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "musicnn", None)
+    monkeypatch.setenv("MER_TF_WEIGHTS", str(tmp_path))
+    with pytest.raises(ModelError, match=r"pip install --no-deps musicnn.*MER_TF_WEIGHTS"):
+        musicnn.find_checkpoint()
+    (tmp_path / "MSD_musicnn").mkdir()
+    (tmp_path / "MSD_musicnn" / ".index").touch()
+    assert musicnn.find_checkpoint() == tmp_path / "MSD_musicnn"
 
 
 def harmony(notes, cents=0):

@@ -1,12 +1,12 @@
 """The encoder of whisper-tiny (Radford et al. 2022, MIT licence), restated in Keras as a teacher."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 
 from mer_tf.backend import Tensor, keras
-from mer_tf.errors import ModelError, require_extra
+from mer_tf.errors import require_extra
+from mer_tf.system import weights
 
 layers = keras.layers
 
@@ -15,29 +15,21 @@ _WIDTH, _HEADS, _BLOCKS = 384, 6, 4
 
 def find_weights() -> Path:
     """`whisper-tiny/model.safetensors` in `MER_TF_WEIGHTS`, else from the Hugging Face Hub."""
-    local = Path(os.environ.get("MER_TF_WEIGHTS", ""), "whisper-tiny", "model.safetensors")
-    if "MER_TF_WEIGHTS" in os.environ and local.is_file():
-        return local
-    try:
-        return Path(
-            require_extra("huggingface_hub", "distill").hf_hub_download(
-                "openai/whisper-tiny", "model.safetensors"
-            )
-        )
-    except OSError as error:
-        raise ModelError(
-            "openai/whisper-tiny: cannot be downloaded; put its model.safetensors in "
-            "$MER_TF_WEIGHTS/whisper-tiny/"
-        ) from error
+
+    def from_the_hub() -> Path:
+        hub = require_extra("huggingface_hub", "distill")
+        return Path(hub.hf_hub_download("openai/whisper-tiny", "model.safetensors"))
+
+    return weights.find(["whisper-tiny/model.safetensors"], from_the_hub)
 
 
-def build_whisper(weights: Path, *, frames: int) -> keras.Model:
+def build_whisper(path: Path, *, frames: int) -> keras.Model:
     """From `frames` of `WhisperMel` to all five hidden states, (batch, frames / 2, 5 x 384).
 
     Whisper pads every clip to 30 s. Attention here spans the clip alone, at a third of the cost.
     """
     load_file = require_extra("safetensors.numpy", "distill").load_file
-    stored = {name.removeprefix("model.encoder."): w for name, w in load_file(weights).items()}
+    stored = {name.removeprefix("model.encoder."): w for name, w in load_file(path).items()}
 
     def filled(layer: keras.Layer, name: str, x: Tensor) -> Tensor:
         output = layer(x)

@@ -1,6 +1,5 @@
 """The pitch feature: deep salience (Bittner et al. 2017), and a small network distilled from it."""
 
-import os
 from pathlib import Path
 from typing import Self
 
@@ -13,8 +12,7 @@ from mer_tf.errors import ModelError
 from mer_tf.features import hcqt
 from mer_tf.features.base import FrontEnd
 from mer_tf.inference import model_folder
-from mer_tf.system import files
-from mer_tf.system.console import say
+from mer_tf.system import weights
 
 layers = keras.layers
 
@@ -25,6 +23,9 @@ FAST_WEIGHTS = model_folder.BUNDLED / "fast_salience.npz"
 _CONTEXT = 7
 """Frames to either side that an output depends on."""
 _FOLD = 8
+"""Bins that the tall convolution computes at each step."""
+_TALL_LAYER = slice(28, 30)
+"""Its kernel and bias: after five batch norms of four arrays, and four convolutions of two."""
 _PER_SEMITONE = hcqt.BINS_PER_OCTAVE // 12
 
 
@@ -95,13 +96,13 @@ class Salience(_Salience):
         try:
             with h5py.File(path) as file:
                 groups = [file[name] for name in file.attrs["layer_names"]]
-                weights = [
+                arrays = [
                     group[name][()] for group in groups for name in group.attrs["weight_names"]
                 ]
             # The file has frequency first, and this network time.
-            weights = [w.transpose(1, 0, 2, 3) if w.ndim == 4 else w for w in weights]
-            weights[28:30] = _folded(*weights[28:30])
-            layer.network.set_weights(weights)
+            arrays = [w.transpose(1, 0, 2, 3) if w.ndim == 4 else w for w in arrays]
+            arrays[_TALL_LAYER] = _folded(*arrays[_TALL_LAYER])
+            layer.network.set_weights(arrays)
         except (OSError, KeyError, ValueError, TypeError) as error:
             raise ModelError(
                 f"{path}: is not deep salience's pitch.h5; fetch it from {URL}"
@@ -148,15 +149,9 @@ class FastSalience(_Salience):
 
 def find_weights() -> Path:
     """`pitch.h5` in `MER_TF_WEIGHTS`, else the published file, downloaded once and checked."""
-    if named := os.environ.get("MER_TF_WEIGHTS"):
-        for path in (Path(named, "pitch.h5"), Path(named, "deep-salience", "pitch.h5")):
-            if path.is_file():
-                return path
-    path = files.cache_folder() / "weights" / "pitch.h5"
-    if not path.is_file():
-        say(f"Downloading {URL}")
-        files.download(URL, SHA256, path)
-    return path
+    return weights.find(
+        ["pitch.h5", "deep-salience/pitch.h5"], lambda: weights.download(URL, SHA256)
+    )
 
 
 def _folded(kernel: FloatArray, bias: FloatArray) -> list[FloatArray]:

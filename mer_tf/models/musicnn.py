@@ -1,11 +1,11 @@
 """musicnn (Pons and Serra 2019, ISC licence), restated in Keras and filled from its checkpoint."""
 
 import importlib.util
-import os
 from pathlib import Path
 
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.errors import ModelError
+from mer_tf.system import weights
 
 layers = keras.layers
 
@@ -14,22 +14,18 @@ PATCH_FRAMES = 187
 _CHECKPOINT = "MSD_musicnn"
 
 
-def find_checkpoint(folder: Path | None = None) -> Path:
-    """The checkpoint in `folder`, else in `MER_TF_WEIGHTS`, else in the installed package."""
-    places = [folder] if folder else []
-    if not folder:
-        if "MER_TF_WEIGHTS" in os.environ:
-            places.append(Path(os.environ["MER_TF_WEIGHTS"]))
-        if package := importlib.util.find_spec("musicnn"):
-            places += map(Path, package.submodule_search_locations or [])
-    for place in places:
-        for candidate in (place / _CHECKPOINT, place / "musicnn" / _CHECKPOINT, place):
-            if (candidate / ".index").is_file():
-                return candidate
-    raise ModelError(
-        f"{folder or 'musicnn'}: no {_CHECKPOINT} checkpoint; run `pip install --no-deps musicnn`, "
-        "or set MER_TF_WEIGHTS to the folder that holds it"
-    )
+def find_checkpoint() -> Path:
+    """The checkpoint's folder: in `MER_TF_WEIGHTS`, else in the installed package."""
+    index = f"{_CHECKPOINT}/.index"
+
+    def installed() -> Path:
+        package = importlib.util.find_spec("musicnn")
+        if package is None or package.origin is None:
+            raise FileNotFoundError("musicnn is not installed")
+        return Path(package.origin).parent / index
+
+    cure = "run `pip install --no-deps musicnn`, or "
+    return weights.find([index, f"musicnn/{index}", ".index"], installed, cure).parent
 
 
 def build_musicnn(checkpoint: Path, *, patch: int = PATCH_FRAMES) -> keras.Model:

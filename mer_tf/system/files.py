@@ -12,7 +12,6 @@ from pathlib import Path
 import platformdirs
 
 from mer_tf.audio import Clip, content_key
-from mer_tf.errors import ModelError
 
 
 @contextlib.contextmanager
@@ -44,22 +43,6 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, indent=1, allow_nan=False) + "\n")
-
-
-def download(url: str, sha256: str, path: Path) -> None:
-    """Fetch third-party weights, and keep them only if they have the expected checksum."""
-    import urllib.request
-
-    cure = f"put {path.name} in a folder and name that in MER_TF_WEIGHTS"
-    try:
-        with urllib.request.urlopen(url, timeout=60) as response:
-            data = response.read()
-    except OSError as error:
-        raise ModelError(f"{url}: cannot be downloaded ({error}); {cure}") from error
-    if hashlib.sha256(data).hexdigest() != sha256:
-        raise ModelError(f"{url}: does not have the published file's checksum; {cure}")
-    with atomic(path) as draft:
-        draft.write_bytes(data)
 
 
 def fingerprint(value: object) -> str:
