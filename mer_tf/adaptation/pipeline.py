@@ -15,10 +15,10 @@ from mer_tf.datasets import Dataset, Song, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
 from mer_tf.export.trained import Trained
+from mer_tf.inference.model_folder import SongId
 from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import Network
 from mer_tf.settings import Settings
-from mer_tf.system import files
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import measure_properties
 
@@ -89,12 +89,12 @@ def transfer(
             (memory.embedding, memory.properties), properties, **embeddings
         ),
     }
-    rated = base.card.songs["rated"]
+    rated = base.card.known.rated
     if ratings is not None:
         network, used, estimate = _learn_ratings(
             dataclasses.replace(base, network=network), examples, ratings
         )
-        rated = [*rated, *(files.song_id(song.clip) for song in used)]
+        rated = [*rated, *(SongId.of(song.path) for song in used)]
         results["leave_one_out"] = estimate
         errors = " and ".join(f"{estimate[axis]['rmse']:.2f} in {axis}" for axis in AXES)
         notes.append(
@@ -104,7 +104,7 @@ def transfer(
     card = dataclasses.replace(
         base.card,
         settings=base.card.settings | {"adaptation": settings.adaptation.model_dump(mode="json")},
-        songs=base.card.songs | {"rated": rated},
+        songs=base.card.known._replace(rated=rated).to_json(),
         notes=notes,
     )
     model = dataclasses.replace(base, network=network, card=card)

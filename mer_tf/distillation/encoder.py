@@ -13,9 +13,9 @@ from mer_tf.datasets import Dataset, Song
 from mer_tf.distillation.teacher_labels import TEACHERS, prepare_lessons
 from mer_tf.distillation.variations import LESSON_SAMPLES, SEGMENTS
 from mer_tf.features.mel_pitch import Spectra
+from mer_tf.inference.model_folder import SongId
 from mer_tf.models import bundled_encoder
 from mer_tf.settings import Student
-from mer_tf.system import files
 from mer_tf.training import pretraining
 from mer_tf.training.loop import Session
 
@@ -31,7 +31,7 @@ def distil(
         dataset, songs, teachers=settings.teachers, views=settings.views, seed=session.seed
     )
     network = train_student([lesson for view in views for lesson in view], settings, session)
-    heard = [files.song_id(song.clip) for song in songs if song.path not in dataset.failed]
+    heard = [SongId.of(song.path) for song in songs if song.path not in dataset.failed]
     return pretraining.Student(*finish_encoder(network, views[0], settings), heard)
 
 

@@ -10,7 +10,7 @@ from mer_tf.datasets import Dataset, Song
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import metrics
 from mer_tf.inference.model import Model, Prediction
-from mer_tf.system import files
+from mer_tf.inference.model_folder import KnownSongs, SongId
 from mer_tf.system.console import progress
 
 
@@ -53,7 +53,7 @@ def assess(
     model: Model,
     dataset: Dataset,
     songs: Sequence[Song],
-    rated: Collection[str] = (),
+    rated: Collection[SongId] = (),
     *,
     every_song: bool = False,
 ) -> Assessment:
@@ -64,18 +64,18 @@ def assess(
     """
     found = predict_songs(model, dataset, songs)
     ids = {
-        i: files.song_id(song.clip)
+        i: SongId.of(song.path)
         for i, song in enumerate(found.songs)
         if every_song or song.rating is not None
     }
-    used = {_key(song) for song in (*rated, *model.card.songs["rated"])}
-    found.scored = [index for index, song in ids.items() if _key(song) not in used]
+    used = {song.key for song in (*rated, *model.card.known.rated)}
+    found.scored = [index for index, song in ids.items() if song.key not in used]
     if unscored := len(ids) - len(found.scored):
         found.notes.append(
             f"{unscored} songs are left out of the scores: their ratings adapted the model."
         )
     pairs = [(ids[index], found.predictions[index].nearest) for index in found.scored]
-    found.overlap, notes = overlap(model.card.songs, pairs)
+    found.overlap, notes = overlap(model.card.known, pairs)
     found.notes += notes
     if found.scored and not every_song:
         found.scores = metrics.score(found.reference, found.emotion[found.scored]) | {
@@ -85,19 +85,18 @@ def assess(
 
 
 def overlap(
-    known: dict[str, list[str]], scored: Sequence[tuple[str, Collection[int]]]
+    known: KnownSongs, scored: Sequence[tuple[SongId, Collection[int]]]
 ) -> tuple[int, list[str]]:
     """How many scored songs a model trained on, and what to tell the user about it.
 
     Each scored song is its id and the training songs that it is nearest to. Another encoding or
     excerpt of a training song has other bytes, but it is known by its name and its sound together.
     """
-    trained = known["trained"]
-    keys, heard = {_key(song) for song in trained}, {_key(song) for song in known["heard"]}
+    trained, heard = ({song.key for song in songs} for songs in (known.trained, known.heard))
     seen = {
         song
         for song, nearest in scored
-        if _key(song) in keys or any(_stem(trained[index]) == _stem(song) for index in nearest)
+        if song.key in trained or any(known.trained[index].stem == song.stem for index in nearest)
     }
     notes = []
     if seen:
@@ -105,16 +104,8 @@ def overlap(
             f"Overlap: the model trained on {len(seen)} of the {len(scored)} scored songs, so the "
             "scores are too high."
         )
-    if only_heard := sum(_key(song) in heard and song not in seen for song, _ in scored):
+    if only_heard := sum(song.key in heard and song not in seen for song, _ in scored):
         notes.append(
             f"Overlap: the encoder heard the audio of {only_heard} scored songs, but not their ratings."
         )
     return len(seen), notes
-
-
-def _key(song_id: str) -> str:
-    return song_id.partition(" ")[0]
-
-
-def _stem(song_id: str) -> str:
-    return song_id.partition(" ")[2].rpartition(".")[0].casefold()

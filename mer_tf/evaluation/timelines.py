@@ -11,7 +11,8 @@ from mer_tf.datasets import Dataset, Song, medleys
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import assessment, metrics
 from mer_tf.inference.model import Model
-from mer_tf.system import files, parallel
+from mer_tf.inference.model_folder import SongId
+from mer_tf.system import parallel
 from mer_tf.system.console import progress
 
 METRICS = {name: metrics.METRICS[name] for name in ("rmse", "pearson_r", "ccc")}
@@ -80,9 +81,9 @@ def assess_timelines(
         else:
             references.append(medleys.on_grid(song, len(result.time)))
             estimates.append(result.emotion)
-            ids.append((files.song_id(song.clip), ()))
+            ids.append((SongId.of(song.path), ()))
     scores = score_timelines(references, estimates)
     scores["overlap"], notes = (
-        (static.overlap, static.notes) if static else assessment.overlap(model.card.songs, ids)
+        (static.overlap, static.notes) if static else assessment.overlap(model.card.known, ids)
     )
     return scores if scores["songs"] else None, notes

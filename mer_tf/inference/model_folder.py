@@ -3,10 +3,12 @@
 import dataclasses
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from mer_tf.audio import Clip, content_key
 from mer_tf.errors import ModelError, UsageError
 
 FORMAT = 1
@@ -15,6 +17,41 @@ BUNDLED = Path(__file__).parents[1] / "pretrained"
 CARD, KERAS, TFLITE, SOURCE = "model.json", "model.keras", "model.tflite", "source.npz"
 TIMELINE, SAVED_MODEL = "timeline.tflite", "saved_model"
 FILES = (CARD, KERAS, TFLITE, SOURCE, TIMELINE, SAVED_MODEL)
+
+
+class SongId(NamedTuple):
+    """How a model knows a song."""
+
+    key: str
+    """The content key of the whole file."""
+    name: str
+
+    @classmethod
+    def of(cls, path: Path) -> "SongId":
+        return cls(content_key(Clip(path)), path.name)
+
+    @property
+    def stem(self) -> str:
+        """What another encoding of the song keeps of its name."""
+        return self.name.rpartition(".")[0].casefold()
+
+
+class KnownSongs(NamedTuple):
+    """The songs that a model learnt from."""
+
+    trained: Sequence[SongId] = ()
+    rated: Sequence[SongId] = ()
+    """Through `--ratings`."""
+    heard: Sequence[SongId] = ()
+    """By the encoder, without their ratings."""
+
+    @classmethod
+    def from_json(cls, songs: dict[str, list[str]]) -> "KnownSongs":
+        return cls(*([SongId(*song.split(" ", 1)) for song in songs[role]] for role in cls._fields))
+
+    def to_json(self) -> dict[str, list[str]]:
+        """As `model.json` lists them: a key, a space and a name."""
+        return {role: list(map(" ".join, songs)) for role, songs in self._asdict().items()}
 
 
 @dataclass
@@ -34,6 +71,10 @@ class Card:
     notes: list[str] = field(default_factory=list)
     checksums: dict[str, str] = field(default_factory=dict)
     songs: dict[str, list[str]] = field(default_factory=dict)
+
+    @property
+    def known(self) -> KnownSongs:
+        return KnownSongs.from_json(self.songs)
 
     @classmethod
     def read(cls, folder: Path) -> "Card":

@@ -137,7 +137,7 @@ def _run(
                 trace.record if settings.protocol.enabled else None,
             )
             after = steps.write_and_assess(done.model, adapted, target, target.songs, "target")
-            before = assess(Model(unadapted), target, target.songs, done.model.card.songs["rated"])
+            before = assess(Model(unadapted), target, target.songs, done.model.card.known.rated)
             steps.report_transfer(report, session.monitor, done, held_out, before, after)
             if source and settings.protocol.enabled:
                 within = experiments.within_source(source, settings, session)

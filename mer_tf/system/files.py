@@ -11,8 +11,6 @@ from pathlib import Path
 
 import platformdirs
 
-from mer_tf.audio import Clip, content_key
-
 
 @contextlib.contextmanager
 def atomic(path: Path) -> Iterator[Path]:
@@ -48,11 +46,6 @@ def write_json(path: Path, value: object) -> None:
 def fingerprint(value: object) -> str:
     """A short key for settings or anything else that JSON can hold."""
     return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-def song_id(clip: Clip) -> str:
-    """How a model's card lists a song: the whole file's content key, a space, and its name."""
-    return f"{content_key(Clip(clip.path))} {clip.path.name}"
 
 
 def cache_folder() -> Path:

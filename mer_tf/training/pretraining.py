@@ -18,12 +18,12 @@ from mer_tf.descriptors.properties import PROPERTIES, measure_clip
 from mer_tf.errors import AudioError, DatasetError
 from mer_tf.export.trained import Trained
 from mer_tf.features import FEATURES
-from mer_tf.inference.model_folder import Card
+from mer_tf.inference.model_folder import Card, KnownSongs, SongId
 from mer_tf.inference.source_memory import MAX_ROWS, SourceMemory
 from mer_tf.models import encoders, thesis
 from mer_tf.models.network import Branch, Network, copy_of
 from mer_tf.settings import PRETRAINED, Pretraining, Settings
-from mer_tf.system import files, parallel
+from mer_tf.system import parallel
 from mer_tf.training import regression
 from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session
@@ -38,12 +38,12 @@ class Student:
 
     encoder: keras.Model
     blocks: dict[str, list[int]]
-    heard: list[str]
+    heard: Sequence[SongId]
 
     @classmethod
     def bundled(cls) -> "Student":
         model = Trained.load()
-        return cls(model.network.branches[0].encoder, model.card.blocks, model.card.songs["heard"])
+        return cls(model.network.branches[0].encoder, model.card.blocks, model.card.known.heard)
 
 
 class Prepared(NamedTuple):
@@ -128,13 +128,13 @@ def pretrain(
             blocks[f"{name}_{index}" if len(plan) > 1 else name] = [
                 span.start + end for end in ends
             ]
-    trained = [files.song_id(song.clip) for song in examples[0].songs]
+    trained = [SongId.of(song.path) for song in examples[0].songs]
     card = Card(
         kind="static",
         window_samples=window,
         blocks=blocks,
         settings=settings.model_dump(mode="json"),
-        songs={"trained": trained, "rated": [], "heard": student.heard if student else []},
+        songs=KnownSongs(trained, heard=student.heard if student else []).to_json(),
     )
     embedding = np.hstack(representations)
     properties, channels = np.full((len(embedding), len(PROPERTIES)), np.nan), embedding[:0]

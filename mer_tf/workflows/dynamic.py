@@ -18,6 +18,7 @@ from mer_tf.evaluation import assessment, metrics, timelines
 from mer_tf.export.trained import Trained
 from mer_tf.inference import model_folder, output
 from mer_tf.inference.model import Model
+from mer_tf.inference.model_folder import KnownSongs, SongId
 from mer_tf.papers.xu2015 import runs
 from mer_tf.papers.xu2015.feature_model import FeatureModel
 from mer_tf.reports import plots
@@ -154,7 +155,7 @@ def _write(
         steps.write_and_assess(model, draft, music, [], "source")
         return
     readable = [song for song in training if song.path not in music.failed]
-    songs = {"trained": [files.song_id(song.clip) for song in readable], "rated": [], "heard": []}
+    songs = KnownSongs([SongId.of(song.path) for song in readable]).to_json()
     card = model_folder.Card(
         "features",
         settings=settings.model_dump(mode="json"),
@@ -167,11 +168,11 @@ def _write(
 
 def _overlap(model: Model, dataset: Dataset, songs: list[Song], held_out: bool) -> list[str]:
     """In cross-validation the exported model knows every song, but the scored ones did not."""
-    known: dict[str, list[str]] = model.card.songs | ({} if held_out else {"trained": []})
+    known = model.card.known if held_out else model.card.known._replace(trained=[])
     if held_out and model.card.kind == "static":
         return assessment.assess(model, dataset, songs, every_song=True).notes
     return assessment.overlap(
-        known, [(files.song_id(song.clip), ()) for song in songs if song.path not in dataset.failed]
+        known, [(SongId.of(song.path), ()) for song in songs if song.path not in dataset.failed]
     )[1]
 
 

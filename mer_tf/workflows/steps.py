@@ -82,7 +82,7 @@ def adapt(
     session = start(settings, settings.seed, out, checkpoints)
     done = transfer(Trained.load(unadapted.folder), target, ratings, settings, session)
     after = write_and_assess(done.model, out, target, done.examples.songs, "target")
-    before = assess(unadapted, target, done.examples.songs, done.model.card.songs["rated"])
+    before = assess(unadapted, target, done.examples.songs, done.model.card.known.rated)
     report_transfer(report, session.monitor, done, None, before, after)
     files.write_text(out / CONFIG, settings.to_toml())
     conclude(report, session.monitor, out, [target, ratings])
@@ -128,7 +128,7 @@ def report_transfer(
     if "leave_one_out" in done.results:
         report.scores["Your ratings, each left out in turn"] = done.results["leave_one_out"]
     report.add_changes(done.results["changes"], memory.embedding, done.before, done.after)
-    trained = [song.partition(" ")[2] for song in done.model.card.songs["trained"]]
+    trained = [song.name for song in done.model.card.known.trained]
     labels: dict[str, Sequence[object]] = {
         "domain": ["source"] * len(memory.song) + ["target"] * len(done.before),
         "song": [trained[i] for i in memory.song]
