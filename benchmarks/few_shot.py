@@ -11,8 +11,8 @@ from mer_tf.adaptation.pipeline import transfer
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
 from mer_tf.evaluation.assessment import predict_songs
-from mer_tf.export.trained import Trained
 from mer_tf.inference.model import Model
+from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
 from mer_tf.training.loop import Session
 

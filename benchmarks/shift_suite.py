@@ -24,9 +24,9 @@ from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song, hold_out, read_dataset, split_source
 from mer_tf.evaluation import metrics
-from mer_tf.export.trained import Trained
 from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import copy_of
+from mer_tf.models.trained import Trained
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.system import files, parallel
 from mer_tf.training.kernel_ridge import KernelPath

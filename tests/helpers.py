@@ -100,7 +100,7 @@ def python(*arguments, **options):
 
 
 def weights_of(folder):
-    from mer_tf.export.trained import Trained
+    from mer_tf.models.trained import Trained
 
     model = Trained.load(folder).network.assemble()
     return np.concatenate([np.ravel(weight) for weight in model.get_weights()])

@@ -18,8 +18,8 @@ from mer_tf.adaptation.pipeline import cached, tasks
 from mer_tf.adaptation.selection import Judge
 from mer_tf.adaptation.shift import split_shift
 from mer_tf.datasets import read_dataset
-from mer_tf.export.trained import Trained
 from mer_tf.inference.source_memory import Source
+from mer_tf.models.trained import Trained
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.training.loop import Session
 

@@ -5,6 +5,7 @@ from helpers import RATE, music, recipe
 
 import mer_tf
 from mer_tf.datasets import read_dataset
+from mer_tf.export.trained import write_folder
 from mer_tf.settings import Settings
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
@@ -44,7 +45,7 @@ def test_musicnn_can_be_the_recipes_encoder(target, tmp_path):
     model = pretrain(
         dataset, dataset.songs, Settings().changed(model={"encoder": "musicnn"}), session
     )
-    model.write(tmp_path, music(2), serving=False)
+    write_folder(model, tmp_path, music(2), serving=False)
     assert (
         max(logs["validation_r2_arousal"] for logs in session.monitor.curves["pretraining"]) > 0.3
     )

@@ -119,7 +119,7 @@ def test_an_export_that_differs_from_keras_is_not_kept(timbre_run, tmp_path, mon
         pytest.raises(ModelError, match="differs from Keras"),
         files.atomic(tmp_path / "model") as draft,
     ):
-        trained.Trained.load(timbre_run / "model").write(draft, music(3))
+        trained.write_folder(trained.Trained.load(timbre_run / "model"), draft, music(3))
     assert not list(tmp_path.iterdir())
 
 

@@ -14,10 +14,10 @@ from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
-from mer_tf.export.trained import Trained
 from mer_tf.inference.model_folder import SongId
 from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import Network
+from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import measure_properties

@@ -79,7 +79,7 @@ def export(
     songs = read_audio(music) if music else None
 
     from mer_tf.export import quantize, saved_model
-    from mer_tf.export.trained import Trained
+    from mer_tf.models.trained import Trained
 
     if tflite and songs:
         path = (out or opened.folder) / f"model-{tflite}.tflite"
@@ -125,7 +125,7 @@ def tune(
         settings, [rated, music], None if source else mer_tf.load(model).card.id
     )
     with run_folder.running(out, settings, key, keep_checkpoints=True) as trials_folder:
-        from mer_tf.export.trained import Trained
+        from mer_tf.models.trained import Trained
         from mer_tf.workflows import tuning
 
         base = None if source else Trained.load(model)

@@ -17,10 +17,10 @@ from mer_tf.audio import windows
 from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, sample
 from mer_tf.errors import AudioError, ModelError
-from mer_tf.export.trained import Trained
 from mer_tf.inference import model_folder
 from mer_tf.inference.litert import LiteFunction
 from mer_tf.inference.model import Model
+from mer_tf.models.trained import Trained
 from mer_tf.system import files
 
 Precision = Literal["float16", "int8"]

@@ -1,4 +1,4 @@
-"""Adding a version to a folder that TF Serving watches."""
+"""Numbered SavedModel versions, in a folder that TF Serving watches."""
 
 import errno
 import itertools
@@ -7,9 +7,32 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf.conventions import SAMPLE_RATE
+from mer_tf.backend import keras, tf
+from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import synthetic
-from mer_tf.export.trained import Trained
+from mer_tf.export import serving_graph, tflite, warmup
+from mer_tf.export.agreement import keras_score, require_close
+from mer_tf.inference import model_folder
+from mer_tf.models.trained import Trained
+
+
+def write_version(
+    trained: Trained, path: Path, samples: FloatArray, model: keras.Model | None = None
+) -> None:
+    """Write one version for TF Serving, and check it against Keras on `samples`."""
+    model = model or trained.network.assemble()
+    window = trained.card.window_samples
+    signatures = serving_graph.signatures(trained.network, model, window)
+    tflite.save(signatures, path, model)
+    warmup.write_warmup(path, list(signatures), window)
+    served = tf.saved_model.load(str(path)).signatures["serving_default"]
+    for some in (samples[:SAMPLE_RATE], samples):
+        found = served(audio=tf.constant(some[None]))
+        require_close(
+            model_folder.SAVED_MODEL,
+            [found[axis][0] for axis in AXES],
+            keras_score(model, some, window),
+        )
 
 
 def add_version(model: Trained, base: Path) -> Path:
@@ -18,7 +41,7 @@ def add_version(model: Trained, base: Path) -> Path:
     seconds = 1.5 * model.card.window_samples / SAMPLE_RATE
     music = synthetic.play("keys", 0, True, 0, seconds, np.random.default_rng(0))
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=base) as folder:
-        model.write_version(draft := Path(folder, "version"), music)
+        write_version(model, draft := Path(folder, "version"), music)
         newest = max(
             (int(path.name) for path in base.iterdir() if path.name.isdecimal()), default=0
         )

@@ -93,8 +93,8 @@ def _run(
     from mer_tf.adaptation.pipeline import transfer
     from mer_tf.datasets import split_source
     from mer_tf.evaluation.assessment import assess
-    from mer_tf.export.trained import Trained
     from mer_tf.inference.model import Model
+    from mer_tf.models.trained import Trained
     from mer_tf.papers.chen2018 import experiments, tables
     from mer_tf.reports.report import Report
     from mer_tf.system import files

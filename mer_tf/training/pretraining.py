@@ -16,12 +16,12 @@ from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.descriptors.properties import PROPERTIES, measure_clip
 from mer_tf.errors import AudioError, DatasetError
-from mer_tf.export.trained import Trained
 from mer_tf.features import FEATURES
 from mer_tf.inference.model_folder import Card, KnownSongs, SongId
 from mer_tf.inference.source_memory import MAX_ROWS, SourceMemory
 from mer_tf.models import encoders, thesis
 from mer_tf.models.network import Branch, Network, copy_of
+from mer_tf.models.trained import Trained
 from mer_tf.settings import PRETRAINED, Pretraining, Settings
 from mer_tf.system import parallel
 from mer_tf.training import regression

@@ -12,11 +12,11 @@ from mer_tf.cache import sequences
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Song, medleys
 from mer_tf.datasets.medleys import Piece
-from mer_tf.export.trained import Trained
 from mer_tf.inference.model import Model
 from mer_tf.models import timeline
 from mer_tf.models.layers import linear
 from mer_tf.models.network import Network
+from mer_tf.models.trained import Trained
 from mer_tf.settings import TimelineHead
 from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session

@@ -15,10 +15,10 @@ from mer_tf.datasets import Dataset, Song, cross_validation, medleys, split_sour
 from mer_tf.datasets.medleys import Piece
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import assessment, metrics, timelines
-from mer_tf.export.trained import Trained
 from mer_tf.inference import model_folder, output
 from mer_tf.inference.model import Model
 from mer_tf.inference.model_folder import KnownSongs, SongId
+from mer_tf.models.trained import Trained
 from mer_tf.papers.xu2015 import runs
 from mer_tf.papers.xu2015.feature_model import FeatureModel
 from mer_tf.reports import plots

@@ -16,9 +16,10 @@ from mer_tf.conventions import AXES, SAMPLE_RATE
 from mer_tf.datasets import Dataset, Song, table_name
 from mer_tf.errors import AudioError
 from mer_tf.evaluation.assessment import Assessment, assess
-from mer_tf.export.trained import Trained
+from mer_tf.export.trained import write_folder
 from mer_tf.inference import output
 from mer_tf.inference.model import Model
+from mer_tf.models.trained import Trained
 from mer_tf.reports import plots
 from mer_tf.reports.report import Report
 from mer_tf.settings import Heads, Section, Settings
@@ -58,7 +59,7 @@ def fit_heads(
         return model
     with tempfile.TemporaryDirectory() as folder:
         if student:
-            model.write(Path(folder), _some_music(music), serving=False)
+            write_folder(model, Path(folder), _some_music(music), serving=False)
         return with_timeline(
             model,
             Model(folder if student else None),
@@ -100,7 +101,7 @@ def write_and_assess(
 ) -> Assessment:
     """Export the model, score `songs` with the export, and put the scores on its card as `name`."""
     say("Exporting the model, and checking the exports against Keras")
-    model.write(draft, _some_music(dataset), serving=serving)
+    write_folder(model, draft, _some_music(dataset), serving=serving)
     exported = Model(draft)
     found = assess(exported, dataset, songs)
     if found.scores:

@@ -12,7 +12,7 @@ from mer_tf.adaptation.methods import adapt_branch
 from mer_tf.adaptation.pipeline import cached, tasks
 from mer_tf.datasets import Dataset, sample, split_source
 from mer_tf.errors import MerError, TrainingError
-from mer_tf.export.trained import Trained
+from mer_tf.models.trained import Trained
 from mer_tf.settings import PRETRAINED, Settings
 from mer_tf.system.console import say
 from mer_tf.training.loop import Session

@@ -15,10 +15,10 @@ from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation
 from mer_tf.datasets.medleys import Piece
 from mer_tf.evaluation import metrics
-from mer_tf.export.trained import Trained
 from mer_tf.features.tempogram import TEMPI, Tempogram
 from mer_tf.models import encoders
 from mer_tf.models.network import Branch
+from mer_tf.models.trained import Trained
 from mer_tf.papers.chen2018 import hu_yang
 from mer_tf.papers.chen2018 import tables as tables
 from mer_tf.papers.chen2018.tables import Estimates, Experiment

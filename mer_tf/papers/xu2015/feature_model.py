@@ -11,8 +11,8 @@ from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.records import Record
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.export import tflite
+from mer_tf.export.agreement import require_close
 from mer_tf.export.serving_graph import named_axes
-from mer_tf.export.trained import require_close
 from mer_tf.inference import model_folder
 from mer_tf.inference.litert import LiteFunction
 from mer_tf.papers.xu2015.feature_sets import WIDTHS
