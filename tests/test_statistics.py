@@ -9,6 +9,7 @@ from sklearn import metrics as sk
 
 from mer_tf.adaptation import domain_gap, few_shot
 from mer_tf.backend import keras
+from mer_tf.datasets.splits import grouped_folds
 from mer_tf.descriptors.properties import measure
 from mer_tf.evaluation import metrics, timelines
 from mer_tf.training import alignment
@@ -75,7 +76,7 @@ def test_the_kernel_regressor_is_kernel_ridge_regression():
     path = KernelPath(x, y, np.arange(60), width=1, centres=100)
     ridge, inputs = list(path)[8], keras.Input((12,))
     oracle = kernel_ridge.KernelRidge(ridge.penalty, kernel="rbf", gamma=path.gamma)
-    mean, held = y.mean(axis=0), np.arange(60) % 5 == 0
+    mean, held = y.mean(axis=0), np.isin(np.arange(60), grouped_folds(np.arange(60))[0][1])
     found = keras.Model(inputs, path.apply(ridge, inputs))(new)
     np.testing.assert_allclose(found, oracle.fit(x, y - mean).predict(new) + mean, atol=1e-4)
     np.testing.assert_allclose(

@@ -16,7 +16,7 @@ from mer_tf.audio.rerecording import windows_of
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import records
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
-from mer_tf.datasets import Dataset, Song, sample
+from mer_tf.datasets import Dataset, Song, sample, splits
 from mer_tf.errors import AudioError
 from mer_tf.features.base import FrontEnd, RepeatUpTo
 from mer_tf.settings import Data
@@ -50,10 +50,8 @@ class Examples:
 
     @property
     def artists(self) -> IntArray:
-        """Each window's artist as a number, or its song where there are too few artists to split by."""
-        names = [song.artist.casefold() or str(song.path) for song in self.songs]
-        numbers = np.unique(names, return_inverse=True)[1]
-        return numbers[self.owners] if np.bincount(numbers).max() <= len(names) / 5 else self.owners
+        """(windows,): the group, mostly an artist, with which each is held out."""
+        return splits.groups(self.songs)[self.owners]
 
     @property
     def firsts(self) -> IntArray:

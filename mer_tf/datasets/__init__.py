@@ -5,15 +5,8 @@ from pathlib import Path
 from mer_tf.audio import Clip, find_audio
 from mer_tf.datasets import generic, published
 from mer_tf.datasets.generic import MIN_RATINGS, read_ratings, require_ratings, table_name
-from mer_tf.datasets.songs import (
-    Dataset,
-    Scale,
-    Song,
-    cross_validation,
-    hold_out,
-    sample,
-    split_source,
-)
+from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.splits import cross_validation, hold_out, sample, split_source
 from mer_tf.datasets.tables import SUFFIXES
 from mer_tf.errors import DatasetError, UsageError
 

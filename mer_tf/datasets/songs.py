@@ -1,7 +1,6 @@
 """Songs, their ratings, and the checks that every layout shares."""
 
 import math
-import random
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -152,51 +151,3 @@ class Dataset:
                     raise DatasetError(f"{row}: a duplicate of {time:g} s in {song.path}; keep one")
                 if not math.isnan(sum(rating)):
                     song.timeline[time] = rating
-
-
-def sample(songs: Sequence[Song], count: int, seed: int) -> list[Song]:
-    """At most `count` songs, drawn at random and kept in order."""
-    chosen = random.Random(seed).sample(range(len(songs)), min(count, len(songs)))
-    return [songs[index] for index in sorted(chosen)]
-
-
-def hold_out(songs: Sequence[Song], fraction: float, seed: int) -> tuple[list[Song], list[Song]]:
-    """(kept, held out). An artist stays on one side, unless a few artists make up the set."""
-    wanted = max(1, round(fraction * len(songs)))
-    groups: dict[object, list[int]] = {}
-    for index, song in enumerate(songs):
-        groups.setdefault(song.artist.casefold() or index, []).append(index)
-    order = list(groups.values())
-    if sum(len(group) for group in order if len(group) <= wanted) < wanted:
-        order = [[index] for index in range(len(songs))]
-    random.Random(seed).shuffle(order)
-    held: set[int] = set()
-    for group in order:
-        if len(held) < wanted and len(group) <= wanted:
-            held.update(group)
-    return [s for i, s in enumerate(songs) if i not in held], [songs[i] for i in sorted(held)]
-
-
-def cross_validation(
-    songs: Sequence[Song], folds: int, seed: int
-) -> list[tuple[list[Song], list[Song]]]:
-    """(kept, held out) for each fold. Every song is held out once."""
-    if len(songs) < 2 * folds:
-        raise DatasetError(f"{len(songs)} songs are too few for {folds} folds; use fewer folds")
-    order = random.Random(seed).sample(range(len(songs)), len(songs))
-    parts = [set(order[fold::folds]) for fold in range(folds)]
-    return [
-        ([s for i, s in enumerate(songs) if i not in part], [songs[i] for i in sorted(part)])
-        for part in parts
-    ]
-
-
-def split_source(
-    songs: Sequence[Song], fraction: float, seed: int
-) -> tuple[list[Song], list[Song]]:
-    """(songs to train on, songs to score): by the `split` column, else by drawing `fraction`."""
-    training = [song for song in songs if song.split in ("", "train")]
-    for name in ("validation", "test"):
-        if scored := [song for song in songs if song.split == name]:
-            return training, scored
-    return hold_out(training, fraction, seed)

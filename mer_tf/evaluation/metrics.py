@@ -17,6 +17,7 @@ Scores = dict[str, Any]
 """`{axis: {metric: number}, "intervals": {axis: {metric: [low, high]}}, "songs": n}`."""
 
 _RESAMPLES = 1000
+_VALUES_AT_A_TIME = 1_000_000
 
 
 def r2(reference: FloatArray, estimate: FloatArray) -> Any:
@@ -64,15 +65,22 @@ def score(reference: FloatArray, estimate: FloatArray) -> Scores:
 
 def interval(statistic: Callable[..., Any], *series: FloatArray) -> tuple[float, float]:
     """The 95% percentile bootstrap interval of a statistic of paired series, each (..., songs)."""
+    from scipy import stats
+
     songs = series[0].shape[-1]
-    rng = np.random.default_rng(0)
-    batch = min(_RESAMPLES, max(1, 1_000_000 // songs))
-    values = []
-    for _ in range(0, _RESAMPLES, batch):
-        drawn = rng.integers(songs, size=(batch, songs))
-        values.append(statistic(*(one[..., drawn] for one in series)))
+    if songs < 2:
+        return (float(statistic(*series)),) * 2
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-        low, high = np.nanpercentile(np.concatenate(values), [2.5, 97.5])
+        drawn = stats.bootstrap(
+            (np.arange(songs),),
+            lambda chosen, axis: statistic(*(one[..., chosen.astype(int)] for one in series)),
+            n_resamples=_RESAMPLES,
+            batch=max(1, _VALUES_AT_A_TIME // songs),
+            method="percentile",
+            rng=0,
+        )
+        # SciPy's own interval is NaN if any resample is, as a constant one's correlation is.
+        low, high = np.nanpercentile(drawn.bootstrap_distribution, [2.5, 97.5])
     return float(low), float(high)
 
 

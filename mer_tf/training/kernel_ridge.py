@@ -9,6 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 from mer_tf.backend import Tensor
 from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.datasets.splits import grouped_folds
 from mer_tf.models.layers import GaussianKernel, linear
 from mer_tf.training.regression import validation_logs
 
@@ -44,21 +45,19 @@ class KernelPath:
         self._whiten = vectors[:, kept] / np.sqrt(values[kept])
         self._x = rbf_kernel(flat, self.centres, gamma=self.gamma) @ self._whiten
         self._y = y - self.mean
-        self._folds = np.unique(groups, return_inverse=True)[1] % 5
+        self._folds = grouped_folds(groups)
 
     def __iter__(self) -> Iterator[Ridge]:
         held_out = np.zeros((len(_PENALTIES), *self._y.shape))
-        for fold in np.unique(self._folds):
-            held_out[:, self._folds == fold] = self._x[self._folds == fold] @ self._solve(
-                self._folds != fold
-            )
+        for kept, held in self._folds:
+            held_out[:, held] = self._x[held] @ self._solve(kept)
         for penalty, weights, estimate in zip(
-            _PENALTIES, self._solve(self._folds >= 0), held_out, strict=True
+            _PENALTIES, self._solve(slice(None)), held_out, strict=True
         ):
             fitted = self._x @ weights + self.mean
             yield Ridge(float(penalty), self._whiten @ weights, fitted, estimate + self.mean)
 
-    def _solve(self, rows: np.ndarray) -> FloatArray:
+    def _solve(self, rows: IntArray | slice) -> FloatArray:
         values, vectors = linalg.eigh(self._x[rows].T @ self._x[rows], driver="evd")
         projected = vectors.T @ (self._x[rows].T @ self._y[rows])
         return np.asarray(vectors @ (projected / (values + _PENALTIES[:, None])[..., None]))

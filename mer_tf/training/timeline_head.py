@@ -10,7 +10,7 @@ from scipy import optimize
 from mer_tf.backend import keras, tf
 from mer_tf.cache import sequences
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
-from mer_tf.datasets import Dataset, Song, medleys
+from mer_tf.datasets import Dataset, Song, medleys, splits
 from mer_tf.datasets.medleys import Piece
 from mer_tf.inference.model import Model
 from mer_tf.models import timeline
@@ -64,7 +64,7 @@ def with_timeline(
         lambda x: timeline.at_all_scales(x, projection), [spec], autograph=False
     )
 
-    artists = {song.path: song.artist.casefold() or str(song.path) for song in songs}
+    artists = dict(zip((song.path for song in songs), splits.groups(songs), strict=True))
     rated_steps = 2 * sum(len(song.timeline) for song in songs)
     stride = 1 + rated_steps * len(timeline.SPANS) // _MOST_ROWS
     rows: list[tuple[FloatArray, FloatArray, np.ndarray]] = []

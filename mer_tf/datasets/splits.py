@@ -1,0 +1,93 @@
+"""Drawing songs and splitting them. All grouping by artist is here."""
+
+import collections
+import random
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mer_tf.conventions import IntArray
+from mer_tf.datasets.songs import Song
+from mer_tf.errors import DatasetError
+
+_LARGEST_GROUP = 0.2
+"""An artist with more than this share of the songs would fill a fold of five alone."""
+
+
+class Split(NamedTuple):
+    kept: list[Song]
+    held_out: list[Song]
+
+    @classmethod
+    def of(cls, songs: Sequence[Song], held_out: set[int]) -> "Split":
+        kept = [song for index, song in enumerate(songs) if index not in held_out]
+        return cls(kept, [songs[index] for index in sorted(held_out)])
+
+
+def sample(songs: Sequence[Song], count: int, seed: int) -> list[Song]:
+    """At most `count` songs, drawn at random and kept in order."""
+    chosen = random.Random(seed).sample(range(len(songs)), min(count, len(songs)))
+    return [songs[index] for index in sorted(chosen)]
+
+
+def artists(songs: Sequence[Song]) -> IntArray:
+    """(songs,): a number for each artist, from 0 in the order of appearance. Unnamed ones all differ."""
+    numbers: dict[object, int] = {}
+    names = (song.artist.casefold() or song.path for song in songs)
+    return np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
+
+
+def groups(songs: Sequence[Song]) -> IntArray:
+    """(songs,): what must stay in one fold. That is the artist, unless one makes up much of the set."""
+    numbers = artists(songs)
+    if np.bincount(numbers).max() > _LARGEST_GROUP * len(songs):
+        return np.arange(len(songs))
+    return numbers
+
+
+def grouped_folds(row_groups: IntArray, folds: int = 5) -> list[tuple[IntArray, IntArray]]:
+    """(kept, held-out) indices into `row_groups`, (rows,), for up to `folds` folds of like size."""
+    from sklearn.model_selection import GroupKFold
+
+    splitter = GroupKFold(min(folds, len(np.unique(row_groups))))
+    return list(splitter.split(row_groups, groups=row_groups))
+
+
+def hold_out(songs: Sequence[Song], fraction: float, seed: int) -> Split:
+    """Hold out a share of the songs. An artist stays on one side, unless a few make up the set.
+
+    scikit-learn's `GroupShuffleSplit` holds out a share of the groups, which may be most of the songs.
+    """
+    wanted = max(1, round(fraction * len(songs)))
+    by_artist = collections.defaultdict(list)
+    for index, artist in enumerate(artists(songs)):
+        by_artist[artist].append(index)
+    order = list(by_artist.values())
+    if sum(len(group) for group in order if len(group) <= wanted) < wanted:
+        order = [[index] for index in range(len(songs))]
+    random.Random(seed).shuffle(order)
+    held: set[int] = set()
+    for group in order:
+        if len(held) < wanted and len(group) <= wanted:
+            held.update(group)
+    return Split.of(songs, held)
+
+
+def cross_validation(songs: Sequence[Song], folds: int, seed: int) -> list[Split]:
+    """A split for each fold, drawn by song. Every song is held out once."""
+    from sklearn.model_selection import KFold
+
+    if len(songs) < 2 * folds:
+        raise DatasetError(f"{len(songs)} songs are too few for {folds} folds; use fewer folds")
+    drawn = KFold(folds, shuffle=True, random_state=seed).split(songs)
+    return [Split.of(songs, set(held)) for _, held in drawn]
+
+
+def split_source(songs: Sequence[Song], fraction: float, seed: int) -> Split:
+    """Songs to train on and songs to score: by the `split` column, else by drawing `fraction`."""
+    training = [song for song in songs if song.split in ("", "train")]
+    for name in ("validation", "test"):
+        if scored := [song for song in songs if song.split == name]:
+            return Split(training, scored)
+    return hold_out(training, fraction, seed)
