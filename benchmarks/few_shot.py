@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import common
 from mer_tf.adaptation import few_shot
-from mer_tf.adaptation.pipeline import transfer
+from mer_tf.adaptation.pipeline import by_song, prepare_target, transfer
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
 from mer_tf.evaluation.assessment import predict_songs
@@ -22,11 +22,9 @@ DRAWS = 20
 def measure(name: str) -> dict[str, list[str]]:
     target, bundled = read_dataset(common.data(name)), Model()
     # As `mer-tf adapt` does: first without ratings, then the correction on top.
-    done = transfer(Trained.load(), target, None, Settings(), Session("", 0))
-    encoded = done.examples.apply(done.model.network.branches[0].encoder)
-    embedding, emotion = map(
-        done.examples.song_means, done.model.network.from_representations([encoded])
-    )
+    base, settings = Trained.load(), Settings()
+    done = transfer(base, prepare_target(base, target, None, settings), settings, Session("", 0))
+    embedding, emotion = by_song(done.model.network, done.inputs)
     ratings, basis = (
         np.array([song.rating for song in target.songs]),
         few_shot.Basis(embedding, emotion, bundled.card.blocks),
@@ -54,7 +52,7 @@ def measure(name: str) -> dict[str, list[str]]:
             for seed in range(DRAWS)
         ]
         found[f"{count} at random"] = cells(draws)
-    plain = predict_songs(bundled, target, target.songs)
+    plain = predict_songs(bundled, target.songs)
     vectors = np.stack([prediction.embedding for prediction in plain.predictions])
     chosen = few_shot.most_informative(
         few_shot.Basis(vectors, plain.emotion, bundled.card.blocks), vectors, plain.emotion, 20

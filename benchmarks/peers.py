@@ -29,7 +29,7 @@ def accuracy() -> None:
     rows = []
     for name in ("soundtracks", "world-song", "pmemo"):
         dataset = read_dataset(common.data(name))
-        ours = predict_songs(Model(), dataset, dataset.rated)
+        ours = predict_songs(Model(), dataset.rated)
         command = [VIBENET, "-q", "-f", "json", *(song.path for song in ours.songs)]
         answers = {
             x["path"]: (x["valence"], x["energy"])

@@ -18,7 +18,7 @@ import numpy as np
 
 from benchmarks import common, shifts
 from mer_tf.adaptation.methods import adapt_branch
-from mer_tf.adaptation.pipeline import cached, tasks
+from mer_tf.adaptation.pipeline import tasks
 from mer_tf.audio import Clip
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
@@ -29,6 +29,7 @@ from mer_tf.models.network import copy_of
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.system import files, parallel
+from mer_tf.training.inputs import for_model, for_training
 from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
@@ -48,13 +49,17 @@ class Shift(NamedTuple):
     songs: list[Song]
 
 
+def trained_on(dataset: Dataset, songs: list[Song]) -> Trained:
+    return pretrain(for_training(dataset, songs, SETTINGS), SETTINGS, Session("", 0))
+
+
 def suite(develop: bool) -> Iterator[Shift]:
     deam = read_dataset(common.data("deam-10s"))
     training, held = split_source(deam.rated, 0.2, 0)
     pool = training if develop else deam.rated
     if develop:
         training, held = hold_out(training, 0.2, 0)
-    twin = pretrain(deam, training, SETTINGS, Session("", 0))
+    twin = trained_on(deam, training)
     yield Shift("No shift", twin, deam, held)
     for name in shifts.DEVELOPMENT if develop else shifts.SUITE:
         folder = files.cache_folder() / "shifted" / files.fingerprint([name, held])
@@ -76,7 +81,7 @@ def suite(develop: bool) -> Iterator[Shift]:
         songs = [song for song in pool if genre in song.genre]
         artists = {song.artist for song in songs}
         rest = [song for song in pool if song.artist not in artists]
-        yield Shift(genre, pretrain(deam, rest, SETTINGS, Session("", 0)), deam, songs)
+        yield Shift(genre, trained_on(deam, rest), deam, songs)
 
 
 def by_peer(
@@ -120,7 +125,7 @@ def by_peer(
 
 def estimates(task: Shift, seeds: int) -> dict[str, list[FloatArray]]:
     """Each method's (songs, 2) estimates, for each seed."""
-    (work,) = tasks(task.model, cached(task.model, task.dataset, task.songs, 4))
+    (work,) = tasks(task.model, for_model(task.model, task.dataset, task.songs, 4))
     branch, source, target, examples = work
     thesis = load_settings(Settings, common.ROOT / "recipes/thesis-timbre.toml", None).adaptation
     # The thesis's rates, schedule and losses. Its own critic is made for a (128, 3) representation.

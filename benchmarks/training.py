@@ -118,7 +118,7 @@ def _extraction(name: str, dataset: Dataset, count: int) -> None:
 
     def ours() -> None:
         with tempfile.TemporaryDirectory() as os.environ["MER_TF_CACHE"]:
-            Extractor(LogMel(), 61 * SAMPLE_RATE, SAMPLE_RATE, 1)(dataset, songs)
+            Extractor(LogMel(), 61 * SAMPLE_RATE, SAMPLE_RATE, 1)(songs)
         del os.environ["MER_TF_CACHE"]
 
     compare(

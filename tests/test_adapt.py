@@ -11,16 +11,17 @@ from helpers import RATE, mer_tf_command, music, rows_of, write_wav
 
 import mer_tf
 from mer_tf import audio
-from mer_tf.adaptation import suggest
 from mer_tf.adaptation.domain_gap import domain_distance
 from mer_tf.adaptation.methods import Task, adapt_branch, represent
-from mer_tf.adaptation.pipeline import cached, tasks
-from mer_tf.adaptation.selection import Judge
+from mer_tf.adaptation.pipeline import tasks
+from mer_tf.adaptation.selection import CheckpointSelector
 from mer_tf.adaptation.shift import split_shift
 from mer_tf.datasets import read_dataset
 from mer_tf.inference.source_memory import Source
 from mer_tf.models.trained import Trained
+from mer_tf.reports.rating_kit import write_kit
 from mer_tf.settings import Adaptation, Settings, load_settings
+from mer_tf.training.inputs import for_model
 from mer_tf.training.loop import Session
 
 TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
@@ -29,7 +30,7 @@ TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
 @pytest.fixture(scope="module")
 def task(timbre_run, target):
     model, dataset = Trained.load(timbre_run / "source_model"), read_dataset(target)
-    return tasks(model, cached(model, dataset, dataset.songs, 4))[0]
+    return tasks(model, for_model(model, dataset, dataset.songs, 4))[0]
 
 
 @pytest.mark.parametrize(
@@ -93,15 +94,15 @@ def test_a_recording_is_undone_and_calmer_music_is_left_calm(bundled):
 
 def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):
     branch, source, target, _ = task
-    judge = Judge(source, target, branch.regressor, Adaptation())
-    closer = target - target.mean(axis=0) + judge.source.mean(axis=0)
-    assert judge.choose([{"step": 1} | judge.measure(closer[::-1])]).step == 0
+    selector = CheckpointSelector(source, target, branch.regressor, Adaptation())
+    closer = target - target.mean(axis=0) + selector.source.mean(axis=0)
+    assert selector.choose([{"step": 1} | selector.measure(closer[::-1])]).step == 0
     logs = [
         {"step": 1, "distance": 0.2, "agreement": 0.99},
         {"step": 2, "distance": 0.0, "agreement": 0.5},
     ]
-    judge.unadapted["distance"] = 1
-    assert judge.choose(logs).step == 1
+    selector.unadapted["distance"] = 1
+    assert selector.choose(logs).step == 1
 
 
 def test_from_the_rating_page_to_a_model_that_hears_as_the_rater_does(target, tmp_path):
@@ -176,7 +177,7 @@ def test_a_long_songs_rating_trains_on_the_excerpt_that_was_played(tmp_path):
     path = write_wav(
         tmp_path / "long.wav", np.concatenate([music(20, n, tempo=n - 1) for n in range(3)])
     )
-    suggest.write_kit([path], tmp_path / "kit", [])
+    write_kit([path], tmp_path / "kit", [])
     (row,) = rows_of((tmp_path / "kit" / "ratings.csv").read_text())
     assert (row["start"], row["end"]) == ("20", "40")
     played = audio.load(tmp_path / "kit" / "clips" / "001.mp3")[: 20 * RATE]

@@ -27,12 +27,11 @@ def songs(tmp_path):
 
 
 def extract(folder):
-    dataset = read_dataset(folder)
-    return Extractor(LogMel(), 3 * RATE, 2 * RATE, 4)(dataset, dataset.songs), dataset
+    return Extractor(LogMel(), 3 * RATE, 2 * RATE, 4)(read_dataset(folder).songs)
 
 
 def test_clips_of_any_length_give_what_the_layer_gives_each_alone(songs):
-    examples, _ = extract(songs)
+    examples = extract(songs)
     assert examples.owners.tolist() == [0, 1, 1, 1, 2, 3, 4]
     stored = list(examples.features().as_numpy_iterator())
     repeated = np.tile(audio.load(songs / "0.wav"), 2)
@@ -48,16 +47,17 @@ def test_a_second_run_extracts_only_new_content(songs, capsys):
     assert "nothing to extract" in capsys.readouterr().err
     write_wav(songs / "1.wav", music(2, 9))
     extract(songs)
-    assert "from 1 of 5 songs" in capsys.readouterr().err
+    assert "from 1 of 5 clips" in capsys.readouterr().err
 
 
 def test_unreadable_and_silent_songs_are_reported_and_left_out(songs):
     (songs / "bad.mp3").write_text("not audio")
     shutil.copy(songs / "bad.mp3", songs / "worse.mp3")
     write_wav(songs / "quiet.wav", np.zeros(2 * RATE))
-    examples, dataset = extract(songs)
+    examples = extract(songs)
     assert len(examples.songs) == 5
-    assert sorted(path.name for path in dataset.failed) == ["bad.mp3", "quiet.wav", "worse.mp3"]
+    assert [path.name for path in examples.unreadable] == ["bad.mp3", "quiet.wav", "worse.mp3"]
+    assert all(path.name in cause for path, cause in examples.unreadable.items())
     mer_tf_command("features", songs).failed(1, "bad.mp3", "quiet.wav")
 
 

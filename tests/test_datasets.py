@@ -71,7 +71,7 @@ def test_any_mix_of_the_ways_people_save_a_table(folder, seed):
         (folder / rng.choice(["labels.csv", "LABELS.tsv"])).write_bytes(text.encode(encoding))
     dataset = read_dataset(folder)
     assert ratings_of(dataset) == RATINGS
-    assert dataset.problems == []
+    assert list(dataset.problems) == []
 
 
 def test_mismatches_are_reported_by_file_and_row(folder):
@@ -269,6 +269,6 @@ def test_an_artist_stays_on_one_side(tmp_path, seed):
 def test_a_medley_takes_each_songs_rated_stretch_and_invents_no_rating(tmp_path):
     first = Song(Clip(tmp_path / "a"), timeline={15.0: (0.1, 0.1), 16.0: (0.3, 0.3)})
     second = Song(Clip(tmp_path / "b"), timeline={0.5: (-1, -1), 1.0: (1, 1)})
-    (medley,) = medleys.medleys([first, second], seed=0)
+    (medley,) = medleys.join_songs([first, second], seed=0)
     assert medley.clips == (Clip(first.path, 14.5, 16), Clip(second.path, 0, 1))
     np.testing.assert_allclose(medley.ratings(5)[:, 0], [0.1, np.nan, 0.3, -1, 1])

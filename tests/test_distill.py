@@ -7,6 +7,7 @@ import mer_tf
 from mer_tf.datasets import read_dataset
 from mer_tf.export.trained import write_folder
 from mer_tf.settings import Settings
+from mer_tf.training.inputs import for_training
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
 
@@ -42,9 +43,8 @@ def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(targ
 
 def test_musicnn_can_be_the_recipes_encoder(target, tmp_path):
     dataset, session = read_dataset(target), Session("", 0)
-    model = pretrain(
-        dataset, dataset.songs, Settings().changed(model={"encoder": "musicnn"}), session
-    )
+    settings = Settings().changed(model={"encoder": "musicnn"})
+    model = pretrain(for_training(dataset, dataset.songs, settings), settings, session)
     write_folder(model, tmp_path, music(2), serving=False)
     assert (
         max(logs["validation_r2_arousal"] for logs in session.monitor.curves["pretraining"]) > 0.3

@@ -11,9 +11,10 @@ from sklearn.svm import SVR
 
 import mer_tf
 from mer_tf.backend import keras, tf
-from mer_tf.papers.xu2015 import baselines, blstm, dbn, feature_sets, fusion, group_d, multiscale
+from mer_tf.papers.xu2015 import blstm, dbn, feature_sets, fusion, group_d, multiscale
 from mer_tf.settings import Dynamic, load_settings
 from mer_tf.training.loop import Session
+from mer_tf.training.support_vectors import support_vectors
 
 TINY = """
 runs = ["ours", "baseline", "run1", "run2", "run3", "run4"]
@@ -179,7 +180,9 @@ def test_the_machines_inputs():
 def test_an_extreme_learning_machine_learns_a_curve():
     rng = np.random.default_rng(0)
     x = rng.uniform(-1, 1, (2000, 3))
-    machine = fusion.fit_machine(x, x[:, 0] * x[:, 1], np.arange(2000) // 20, 100, rng)
+    machine = fusion.fit_extreme_learning_machine(
+        x, x[:, 0] * x[:, 1], np.arange(2000) // 20, 100, rng
+    )
     assert float(machine(np.array([[0.5, -0.6, 0]]))[0, 0]) == pytest.approx(-0.3, abs=0.05)
 
 
@@ -217,7 +220,7 @@ def test_support_vectors_as_arrays_answer_as_scikit_learn_does():
         (x - x.mean(0)) / x.std(0), ((y - y.mean()) / y.std()).ravel()
     )
     expected = oracle.predict((new - x.mean(0)) / x.std(0)) * y.std() + y.mean()
-    np.testing.assert_allclose(baselines.support_vectors(x, y)(new)[:, 0], expected, atol=2e-3)
+    np.testing.assert_allclose(support_vectors(x, y)(new)[:, 0], expected, atol=2e-3)
 
 
 def test_the_papers_full_size_builds_and_takes_a_step():

@@ -16,25 +16,24 @@ from mer_tf.evaluation import metrics
 
 def test_the_twin_is_reproduced_and_reaches_its_accuracy(data, tmp_path):
     from mer_tf.adaptation.methods import represent
-    from mer_tf.adaptation.pipeline import cached
     from mer_tf.datasets import split_source
     from mer_tf.settings import Settings
+    from mer_tf.training.inputs import for_model, for_training
     from mer_tf.training.loop import Session
     from mer_tf.training.pretraining import pretrain
 
     deam = read_dataset(data / "deam-10s")
     training, scored = split_source(deam.rated, 0.2, 0)
-    twin = pretrain(deam, training, Settings().changed(data={"window_seconds": 10}), Session("", 0))
-    (branch,), (examples,) = twin.network.branches, cached(twin, deam, scored, 1)
+    settings = Settings().changed(data={"window_seconds": 10})
+    twin = pretrain(for_training(deam, training, settings), settings, Session("", 0))
+    (branch,), (examples,) = twin.network.branches, for_model(twin, deam, scored, 1).by_branch
     found = metrics.r2(examples.ratings.T, branch.regressor(represent(branch, examples)).numpy().T)
     assert (found > [0.45, 0.51]).all()
     published = mer_tf.load().card.scores["twin"]
     assert found == pytest.approx(
         [published[axis]["r2"] for axis in ("valence", "arousal")], abs=0.005
     )
-    assert {song.split(" ")[1] for song in twin.card.songs["heard"]} == {
-        song.path.name for song in training
-    }
+    assert {song.name for song in twin.card.known.heard} == {song.path.name for song in training}
 
 
 def test_other_excerpts_of_training_songs_count_as_overlap(data):

@@ -33,12 +33,14 @@ def test_features_on_beam_fill_the_cache_that_training_reads(songs, tmp_path, mo
 
     from mer_tf.datasets import read_audio
     from mer_tf.settings import Settings
-    from mer_tf.training.pretraining import prepare
+    from mer_tf.training.inputs import for_training
 
     def features():
         music = read_audio(songs)
         return np.array(
-            list(prepare(music, music.songs, Settings()).examples[0].features().as_numpy_iterator())
+            list(
+                for_training(music, music.songs, Settings()).windows.features().as_numpy_iterator()
+            )
         )
 
     local = features()
@@ -71,7 +73,8 @@ from mer_tf.datasets import read_dataset
 from mer_tf.settings import Settings
 from mer_tf.training.loop import Session, mirrored
 from mer_tf.training.pretraining import pretrain
-from mer_tf.training.transfer import transfer
+from mer_tf.training.inputs import for_training
+from mer_tf.adaptation.pipeline import prepare_target, transfer
 
 source, target = (read_dataset(Path(name)) for name in sys.argv[1:])
 settings = Settings().changed(
@@ -81,10 +84,11 @@ settings = Settings().changed(
 )
 both = Session("", 0, strategy=mirrored())
 assert both.strategy.num_replicas_in_sync == 2
-model = pretrain(source, source.songs, settings, both)
+model = pretrain(for_training(source, source.songs, settings), settings, both)
 losses = [logs["loss"] for logs in both.monitor.curves["pretraining"]]
 assert losses[-1] < losses[0], losses
-two, one = (transfer(model, target, None, settings, session) for session in (both, Session("", 0)))
+target = prepare_target(model, target, None, settings)
+two, one = (transfer(model, target, settings, session) for session in (both, Session("", 0)))
 assert np.abs(one.after - one.before).max() > 1e-3
 np.testing.assert_allclose(two.after, one.after, atol=1e-4)
 """

@@ -70,7 +70,7 @@ def test_one_command_gives_every_table_and_resumes_fold_by_fold(stand_ins, tmp_p
 
     def twice(source, settings, session):
         first = within(source, settings, session)
-        monkeypatch.setattr(experiments, "pretrain", None)
+        monkeypatch.setattr(experiments, "fit_network", None)
         np.testing.assert_equal(within(source, settings, session).methods, first.methods)
         return first
 

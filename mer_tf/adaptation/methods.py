@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mer_tf.adaptation.adda import WassersteinADDA
-from mer_tf.adaptation.selection import Choice, Judge
+from mer_tf.adaptation.selection import CheckpointSelector, Choice
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.windows import Examples
 from mer_tf.conventions import FloatArray, IntArray
@@ -45,27 +45,27 @@ def adapt_branch(
 ) -> tuple[Branch, FloatArray, Choice]:
     """The adapted branch, its representations of the target, and what was chosen."""
     branch, source, target, examples = task
-    judge = Judge(source, target, branch.regressor, settings)
+    selector = CheckpointSelector(source, target, branch.regressor, settings)
     if settings.method == "none":
-        return branch, target, judge.choose([])
+        return branch, target, selector.choose([])
     if settings.method == "batch_norm":
         candidate = dataclasses.replace(branch, encoder=copy_of(branch.encoder))
         rng = np.random.default_rng(session.seed)
         windows = augmentation.equally_long(examples, rng.permutation(len(target)), rng)
         alignment.reestimate_statistics(candidate.encoder, windows.batch(32))
         moved = represent(candidate, examples)
-        choice = judge.choose([{"step": 1} | judge.measure(moved)])
+        choice = selector.choose([{"step": 1} | selector.measure(moved)])
     elif settings.method == "coral":
-        change = alignment.coral(judge.source, target)
+        change = alignment.coral(selector.source, target)
         candidate, moved = _with_adapter(branch, change), change(target).numpy()
-        choice = judge.choose([{"step": 1} | judge.measure(moved)])
+        choice = selector.choose([{"step": 1} | selector.measure(moved)])
     else:
         if settings.train == "adapter":
             trainee = _adapter_trainee(target)
         else:
             candidate = dataclasses.replace(branch, encoder=copy_of(branch.encoder))
             trainee = _encoder_trainee(branch, candidate, examples)
-        choice = _train(trainee, branch, judge, settings, session, watcher)
+        choice = _train(trainee, branch, selector, settings, session, watcher)
         moved = trainee.represent()
         if settings.train == "adapter":
             candidate = _with_adapter(branch, trainee.model)
@@ -115,20 +115,20 @@ def _rows(rows: Tensor, draws: IntArray) -> tf.data.Dataset:
 def _train(
     trainee: _Trainee,
     branch: Branch,
-    judge: Judge,
+    selector: CheckpointSelector,
     settings: Adaptation,
     session: Session,
     watcher: Watcher | None,
 ) -> Choice:
-    """Run ADDA, and leave the trainee at the checkpoint that the judge chose."""
+    """Run ADDA, and leave the trainee at the checkpoint that the selector chose."""
     penalised = settings.method == "gradient_penalty"
     clip = None if penalised else settings.clip
     steps = min(settings.checkpoint_every, settings.iterations)
     with session.strategy.scope():
         if settings.critic == "dense":
-            critic = adapter.build_dense_critic(judge.source, clip=clip)
+            critic = adapter.build_dense_critic(selector.source, clip=clip)
         else:
-            critic = thesis.build_critic(judge.source.shape[1:], clip=clip)
+            critic = thesis.build_critic(selector.source.shape[1:], clip=clip)
         adda = WassersteinADDA(
             copy_of(trainee.frozen),
             copy_of(trainee.model),
@@ -152,11 +152,11 @@ def _train(
             steps_per_execution=session.at_once(steps),
         )
     clips, updates = settings.batch_size, settings.critic_steps
-    known = tf.constant(judge.source, tf.float32)
+    known = tf.constant(selector.source, tf.float32)
 
     def iterations(rng: np.random.Generator) -> tf.data.Dataset:
-        source = rng.integers(len(judge.source), size=(steps, clips, updates)).transpose(2, 0, 1)
-        target = rng.integers(len(judge.target), size=(steps, clips, updates + 1)).transpose(
+        source = rng.integers(len(selector.source), size=(steps, clips, updates)).transpose(2, 0, 1)
+        target = rng.integers(len(selector.target), size=(steps, clips, updates + 1)).transpose(
             2, 0, 1
         )
         # Separate batches, because one tensor for them all is slow to allocate and to slice.
@@ -169,16 +169,16 @@ def _train(
     def review(state: State) -> None:
         trainee.model.set_weights(adda.target_encoder.get_weights())
         moved, logs = trainee.represent(), state.history[-1]
-        logs |= judge.measure(moved)
-        if judge.choose(state.history).step == logs["step"]:
+        logs |= selector.measure(moved)
+        if selector.choose(state.history).step == logs["step"]:
             state.best = trainee.model.get_weights()
         if watcher:
             watcher(branch, int(logs["step"]), moved)
         session.monitor.histograms(session.name, critic, int(logs["step"]))
 
-    session.log({"step": 0} | judge.unadapted)
+    session.log({"step": 0} | selector.unadapted)
     rounds = -(-settings.iterations // steps)
     state = session.fit(adda, iterations, review, rounds=rounds, steps_per_round=steps)
     if state.best:
         trainee.model.set_weights(state.best)
-    return judge.choose(state.history)
+    return selector.choose(state.history)

@@ -1,7 +1,6 @@
 """Adapting a whole model to a target: first without ratings, then with the few that a user gave."""
 
 import dataclasses
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,9 +8,8 @@ import numpy as np
 
 from mer_tf.adaptation import domain_gap, few_shot
 from mer_tf.adaptation.methods import Task, Watcher, adapt_branch, represent
-from mer_tf.cache.windows import Examples, Extractor, extract_all
 from mer_tf.conventions import AXES, FloatArray
-from mer_tf.datasets import Dataset, Song, require_ratings, sample
+from mer_tf.datasets import Dataset, Unreadable, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
 from mer_tf.inference.model_folder import SongId
@@ -19,50 +17,74 @@ from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import Network
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
+from mer_tf.training.inputs import Inputs, for_model
 from mer_tf.training.loop import Session
-from mer_tf.training.pretraining import measure_properties
+from mer_tf.training.source_summary import measure_properties
 
 MIN_SONGS = 5
 _WINDOWS_OF_A_RATED_CLIP = 64
+_WINDOWS_FOR_FAMILIARITY = 1000
+
+
+@dataclass(frozen=True)
+class Target:
+    """What adaptation learns from. The target's own ratings are no part of it."""
+
+    inputs: Inputs
+    rated: Inputs | None
+    """The clips of `--ratings`."""
+    notes: list[str]
+
+    @property
+    def unreadable(self) -> Unreadable:
+        return self.inputs.unreadable | (self.rated.unreadable if self.rated else {})
 
 
 @dataclass(frozen=True)
 class Transfer:
     model: Trained
-    examples: Examples
+    inputs: Inputs
     before: FloatArray
-    """The embedding of each window of `examples` by the model that adaptation started from."""
+    """(windows, width): the embedding of `inputs` by the model that adaptation started from."""
     after: FloatArray
     results: dict[str, Any]
     notes: list[str]
 
 
+def prepare_target(
+    base: Trained, music: Dataset, ratings: Dataset | None, settings: Settings
+) -> Target:
+    """Cache the features of a sample of `music`, and of the rated clips."""
+    songs = sample(music.songs, settings.data.target_songs, settings.seed)
+    note = f"Adaptation used a random {len(songs)} of the target's {len(music.songs)} songs."
+    return Target(
+        for_model(base, music, songs, settings.data.windows_per_song),
+        for_model(base, ratings, ratings.songs, _WINDOWS_OF_A_RATED_CLIP) if ratings else None,
+        [note] if len(songs) < len(music.songs) else [],
+    )
+
+
 def transfer(
     base: Trained,
-    target: Dataset,
-    ratings: Dataset | None,
+    target: Target,
     settings: Settings,
     session: Session,
     watcher: Watcher | None = None,
 ) -> Transfer:
-    """Adapt `base` to `target`'s audio, and to `ratings`. The target's own ratings are not read."""
-    songs = sample(target.songs, settings.data.target_songs, settings.seed)
-    notes = []
-    if len(songs) < len(target.songs):
-        notes.append(
-            f"Adaptation used a random {len(songs)} of the target's {len(target.songs)} songs."
-        )
-    examples = cached(base, target, songs, settings.data.windows_per_song)
-    if len(examples[0].songs) < MIN_SONGS:
+    """Adapt `base` to the target's audio, and then to the rated clips."""
+    inputs, notes = target.inputs, list(target.notes)
+    if len(inputs.songs) < MIN_SONGS:
         raise DatasetError(
-            f"{target.folder}: {len(examples[0].songs)} readable songs are too few to adapt to; give "
+            f"{inputs.origin}: {len(inputs.songs)} readable songs are too few to adapt to; give "
             f"at least {MIN_SONGS}"
         )
+    if target.rated:
+        require_ratings(target.rated.origin, len(target.rated.songs))
 
     branches, choices, before, after = [], [], [], []
-    for task in tasks(base, examples):
+    for task in tasks(base, inputs):
         branch, unadapted = task.branch, task.target
-        label = [branch.name, *branch.axes] if len(examples) > 1 else []
+        label = [branch.name, *branch.axes] if len(inputs.by_branch) > 1 else []
         stage = session.stage("_".join(["adaptation", *label]))
         adapted, moved, choice = adapt_branch(task, settings.adaptation, stage, watcher)
         branches.append(adapted)
@@ -76,25 +98,22 @@ def transfer(
         after.append(moved.reshape(len(moved), -1))
     network = dataclasses.replace(base.network, branches=tuple(branches))
     embeddings = {"before": np.hstack(before), "after": np.hstack(after)}
-    properties = measure_properties(examples[0], base.card.window_samples)
-    memory = base.memory
+    memory, known = base.memory, base.card.known
     results = {
         "method": settings.adaptation.method,
-        "songs": len(examples[0].songs),
+        "songs": len(inputs.songs),
         "choices": choices,
         "distance": {
             name: domain_gap.domain_distance(memory.embedding, x) for name, x in embeddings.items()
         },
         "changes": domain_gap.what_changed(
-            (memory.embedding, memory.properties), properties, **embeddings
+            (memory.embedding, memory.properties), measure_properties(inputs), **embeddings
         ),
     }
-    rated = base.card.known.rated
-    if ratings is not None:
-        network, used, estimate = _learn_ratings(
-            dataclasses.replace(base, network=network), examples, ratings
-        )
-        rated = [*rated, *(SongId.of(song.path) for song in used)]
+    if target.rated:
+        network, estimate = _learn_ratings(network, base.card.blocks, inputs, target.rated)
+        used = [SongId.of(song.path) for song in target.rated.songs]
+        known = known._replace(rated=[*known.rated, *used])
         results["leave_one_out"] = estimate
         errors = " and ".join(f"{estimate[axis]['rmse']:.2f} in {axis}" for axis in AXES)
         notes.append(
@@ -104,66 +123,45 @@ def transfer(
     card = dataclasses.replace(
         base.card,
         settings=base.card.settings | {"adaptation": settings.adaptation.model_dump(mode="json")},
-        songs=base.card.known._replace(rated=rated).to_json(),
+        songs=known.to_json(),
         notes=notes,
     )
     model = dataclasses.replace(base, network=network, card=card)
-    return Transfer(model, examples[0], **embeddings, results=results, notes=notes)
+    return Transfer(model, inputs, **embeddings, results=results, notes=notes)
 
 
-def tasks(model: Trained, examples: list[Examples]) -> list[Task]:
-    """What adapting each branch takes, from the target's `examples` for each."""
+def tasks(model: Trained, inputs: Inputs) -> list[Task]:
+    """What adapting each branch to the target's `inputs` takes."""
     network, memory = model.network, model.memory
-    targets = [
-        represent(branch, own) for branch, own in zip(network.branches, examples, strict=True)
-    ]
+    targets = list(map(represent, network.branches, inputs.by_branch))
     embedding = np.hstack([x.reshape(len(x), -1) for x in targets])
-    familiarity = float(memory.compare(embedding[:: 1 + len(embedding) // 1000])[0].mean())
-    return [
-        Task(
-            branch,
-            Source(
-                memory.embedding[:, span].reshape(-1, *branch.shape),
-                memory.channels[:, span],
-                familiarity,
-            ),
-            target,
-            own,
+    some = embedding[:: 1 + len(embedding) // _WINDOWS_FOR_FAMILIARITY]
+    familiarity = float(memory.compare(some)[0].mean())
+    sources = [
+        Source(
+            memory.embedding[:, span].reshape(-1, *branch.shape),
+            memory.channels[:, span],
+            familiarity,
         )
-        for branch, span, target, own in zip(
-            network.branches, network.spans(), targets, examples, strict=True
-        )
+        for branch, span in zip(network.branches, network.spans(), strict=True)
     ]
+    return list(map(Task, network.branches, sources, targets, inputs.by_branch))
 
 
-def cached(model: Trained, dataset: Dataset, songs: Sequence[Song], most: int) -> list[Examples]:
-    """The features that each branch of `model` takes, for up to `most` windows of each song."""
-    window = model.card.window_samples
-    extractors = [Extractor(b.front_end, window, b.minimum, most) for b in model.network.branches]
-    return extract_all(dataset, songs, extractors)
+def by_song(network: Network, inputs: Inputs) -> tuple[FloatArray, FloatArray]:
+    """Each song's embedding, (songs, width), and its emotion before clipping, (songs, 2)."""
+    pairs = zip(network.branches, inputs.by_branch, strict=True)
+    embedding, emotion = network.from_representations(
+        [own.apply(branch.encoder) for branch, own in pairs]
+    )
+    return inputs.windows.song_means(embedding), inputs.windows.song_means(emotion)
 
 
 def _learn_ratings(
-    model: Trained, target: list[Examples], ratings: Dataset
-) -> tuple[Network, list[Song], metrics.Scores]:
-    network = model.network
-
-    def by_song(examples: list[Examples]) -> list[FloatArray]:
-        encoded = [
-            own.apply(branch.encoder)
-            for branch, own in zip(network.branches, examples, strict=True)
-        ]
-        return [examples[0].song_means(x) for x in network.from_representations(encoded)]
-
-    rated = cached(model, ratings, ratings.songs, _WINDOWS_OF_A_RATED_CLIP)
-    require_ratings(ratings, len(rated[0].songs))
-    given = np.array([song.rating for song in rated[0].songs])
-    embedding, emotion = by_song(target)
-    basis = few_shot.Basis(embedding, emotion, model.card.blocks)
-    embedding, emotion = by_song(rated)
-    fit = few_shot.fit_correction(basis, embedding, emotion, given)
-    return (
-        network.corrected(fit.kernel, fit.bias),
-        rated[0].songs,
-        metrics.score(given, fit.left_out),
-    )
+    network: Network, blocks: dict[str, list[int]], target: Inputs, rated: Inputs
+) -> tuple[Network, metrics.Scores]:
+    """The corrected network, and its leave-one-out scores."""
+    given = np.array([song.rating for song in rated.songs])
+    basis = few_shot.Basis(*by_song(network, target), blocks)
+    fit = few_shot.fit_correction(basis, *by_song(network, rated), given)
+    return network.corrected(fit.kernel, fit.bias), metrics.score(given, fit.left_out)

@@ -26,7 +26,7 @@ class Choice:
     reason: str
 
 
-class Judge:
+class CheckpointSelector:
     """Measures candidates by their representations of the target, and picks one.
 
     Attributes:

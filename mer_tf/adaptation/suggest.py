@@ -1,77 +1,16 @@
-"""Choosing the clips most worth rating, and writing the table and the page to rate them with."""
+"""Choosing the clips most worth rating."""
 
-import shlex
 from pathlib import Path
 
 import numpy as np
 
-from mer_tf import audio
 from mer_tf.adaptation import few_shot
-from mer_tf.audio import Clip, windows
-from mer_tf.audio.encode import encode
-from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
-from mer_tf.datasets import MIN_RATINGS, Dataset, sample, table_name
-from mer_tf.errors import AudioError, DatasetError
-from mer_tf.evaluation.assessment import predict_songs
-from mer_tf.inference.model import Model
-from mer_tf.inference.output import csv_line
-from mer_tf.reports.pages import write_page
-from mer_tf.system import files, parallel
-
-EXCERPT_SECONDS = 20
-_WHOLE_UP_TO_SECONDS = 45
+from mer_tf.evaluation.assessment import Assessment
 
 
-def choose(model: Model, dataset: Dataset, *, count: int, songs: int, seed: int) -> list[Path]:
-    """The `count` most informative of up to `songs` songs, best first. No rating is looked at."""
-    found = predict_songs(model, dataset, sample(dataset.songs, songs, seed))
-    if len(found.songs) < MIN_RATINGS:
-        raise DatasetError(
-            f"{dataset.folder}: {len(found.songs)} songs are too few; give at least {MIN_RATINGS}"
-        )
+def choose(found: Assessment, blocks: dict[str, list[int]], count: int) -> list[Path]:
+    """The `count` most informative of the scored songs, best first. No rating is looked at."""
     embedding = np.stack([prediction.embedding for prediction in found.predictions])
-    basis = few_shot.Basis(embedding, found.emotion, model.card.blocks)
-    return [
-        found.songs[i].path
-        for i in few_shot.most_informative(basis, embedding, found.emotion, count)
-    ]
-
-
-def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
-    """`ratings.csv`, `rate.html`, and the excerpts as MP3, which every browser plays."""
-    table = [csv_line(["file", *AXES, "start", "end"])]
-    clips = []
-    with files.atomic(out) as draft:
-        (draft / "clips").mkdir(parents=True)
-        for number, result in enumerate(parallel.map_files(_playable, paths), 1):
-            if isinstance(result, AudioError):
-                raise result
-            clip, data = result
-            name = f"clips/{number:03}.mp3"
-            (draft / name).write_bytes(data)
-            times = {"start": f"{clip.start:g}", "end": "" if clip.end is None else f"{clip.end:g}"}
-            table.append(csv_line([table_name(clip.path, out), "", "", *times.values()]))
-            # The browser saves its table to a folder of its own choosing, so the path is absolute.
-            clips.append(
-                {"file": str(clip.path.absolute()), "name": clip.path.name, "audio": name} | times
-            )
-        files.write_text(draft / "ratings.csv", "".join(table))
-        key = f"mer_tf-{files.fingerprint([out.resolve(), clips])}"
-        content = {"clips": clips, "key": key, "command": shlex.join(command)}
-        write_page(draft / "rate.html", "rate.html", title="How does this music feel?", **content)
-
-
-def excerpt(path: Path) -> tuple[Clip, FloatArray]:
-    """What to rate of a song: all of a short one, or 20 sounding seconds from the middle."""
-    opening = audio.load(Clip(path, 0, _WHOLE_UP_TO_SECONDS + 1))
-    if len(opening) < (_WHOLE_UP_TO_SECONDS + 0.5) * SAMPLE_RATE:
-        return Clip(path), opening
-    choices = windows.spread(Clip(path), EXCERPT_SECONDS * SAMPLE_RATE, 8)
-    start = choices[len(choices) // 2].start // SAMPLE_RATE
-    clip = Clip(path, float(start), float(start + EXCERPT_SECONDS))
-    return clip, audio.load(clip)
-
-
-def _playable(path: Path) -> tuple[Clip, bytes]:
-    clip, samples = excerpt(path)
-    return clip, encode(samples, SAMPLE_RATE, "mp3", "libmp3lame", 128_000)
+    basis = few_shot.Basis(embedding, found.emotion, blocks)
+    chosen = few_shot.most_informative(basis, embedding, found.emotion, count)
+    return [found.songs[index].path for index in chosen]

@@ -23,6 +23,7 @@ Record: TypeAlias = dict[str, FloatArray]
 
 _SHARD_KEYS = 64
 _RECORD_OVERHEAD = 16
+"""Bytes around each record in a TFRecord file: its length, and two checksums."""
 
 
 class Location(NamedTuple):
@@ -36,6 +37,7 @@ class Cache:
     """Lists of records by key, for one kind of content and one set of settings."""
 
     def __init__(self, name: str, settings: object) -> None:
+        self.name = name
         self.folder = files.cache_folder() / f"{name}-{files.fingerprint(settings)}"
         self.locations: dict[str, list[Location]] = {}
         for path in sorted(self.folder.glob("[!.]*.json")):

@@ -1,67 +1,84 @@
-"""Features at 2 Hz for pieces, through the cache, beside their ratings."""
+"""Features at 2 Hz of songs and medleys, through the cache, beside their ratings."""
 
 import functools
-from collections.abc import Callable, Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from mer_tf.audio import Clip, content_key
 from mer_tf.cache import records
-from mer_tf.conventions import FloatArray
-from mer_tf.datasets import Dataset
-from mer_tf.datasets.medleys import Piece
+from mer_tf.cache.filling import fetch
+from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.datasets import Unreadable
+from mer_tf.datasets.medleys import Medley
 from mer_tf.errors import AudioError
-from mer_tf.system import parallel
-from mer_tf.system.console import progress, say
 
 
 class Describer(NamedTuple):
-    """Works out named (rows, width) arrays from a piece's clips, in a worker process."""
+    """Works out named (rows, width) arrays from a medley's clips."""
 
     name: str
     settings: object
     widths: dict[str, int]
-    compute: Callable[[Sequence[Clip]], records.Record]
+    in_worker: Callable[[Sequence[Clip]], Any]
+    to_record: Callable[[Any], records.Record] = dict
+    """From the worker's result, in this process."""
 
 
 class Series(NamedTuple):
-    piece: Piece
+    medley: Medley
     features: records.Record
 
     @property
     def ratings(self) -> FloatArray:
-        return self.piece.ratings(max(map(len, self.features.values())))
+        """(steps, 2), NaN where nobody rated."""
+        return self.medley.ratings(max(map(len, self.features.values())))
 
 
-def describe(dataset: Dataset, pieces: Sequence[Piece], describer: Describer) -> list[Series]:
-    """The pieces that can be read, with their features. The others are reported and left out."""
-    cache = records.Cache(describer.name, [describer.settings, describer.widths])
+class Described(NamedTuple):
+    series: list[Series]
+    unreadable: Unreadable
+    """Whole songs."""
+    problems: list[str]
+    """Medleys of excerpts that could not be made."""
+
+
+class RatedSteps(NamedTuple):
+    values: FloatArray
+    """(steps, ...)."""
+    ratings: FloatArray
+    """(steps, 2)."""
+    owners: IntArray
+    """(steps,): each one's series, as an index."""
+
+
+def describe(medleys: Sequence[Medley], describer: Describer) -> Described:
+    """The medleys that can be read, with their features."""
     key_of = functools.cache(content_key)
-    keyed = []
-    for piece in pieces:
-        try:
-            if not any(song.path in dataset.failed for song in piece.songs):
-                keyed.append(("+".join(map(key_of, piece.clips)), piece))
-        except AudioError as error:
-            dataset.leave_out(piece.songs[0], error)
-    missing = {key: piece for key, piece in keyed if key not in cache.locations}
+    found = fetch(
+        records.Cache(describer.name, [describer.settings, describer.widths]),
+        [medley.clips for medley in medleys],
+        lambda clips: "+".join(map(key_of, clips)),
+        describer.in_worker,
+        lambda result: [describer.to_record(result)],
+    )
+    readable, locations, unreadable, problems = [], [], {}, []
+    for medley, result in zip(medleys, found, strict=True):
+        if not isinstance(result, AudioError):
+            readable.append(medley)
+            locations.append(result[0])
+        elif medley.spans:
+            problems.append(f"A medley is left out: {result}")
+        else:
+            unreadable[medley.songs[0].path] = str(result)
+    stored = records.read(locations, describer.widths).as_numpy_iterator()
+    return Described(list(map(Series, readable, stored)), unreadable, problems)
 
-    def computed() -> Iterator[tuple[str, list[records.Record]]]:
-        say(
-            f"{dataset.folder}: extracting {describer.name} from {len(missing)} of {len(pieces)} pieces"
-        )
-        results = parallel.map_files(describer.compute, [piece.clips for piece in missing.values()])
-        for (key, piece), result in zip(
-            missing.items(), progress(results, "Extracting", len(missing)), strict=True
-        ):
-            if not isinstance(result, AudioError):
-                yield key, [result]
-            elif piece.spans:
-                dataset.report(f"A medley is left out: {result}")
-            else:
-                dataset.leave_out(piece.songs[0], result)
 
-    if missing:
-        cache.fill(computed())
-    found = [(piece, cache.locations[key][0]) for key, piece in keyed if key in cache.locations]
-    stored = records.read([location for _, location in found], describer.widths).as_numpy_iterator()
-    return [Series(piece, features) for (piece, _), features in zip(found, stored, strict=True)]
+def rated_steps(series: Sequence[Series], values: Sequence[FloatArray]) -> RatedSteps:
+    """The steps that somebody rated, end to end, from each series' `values` of shape (steps, ...)."""
+    ratings = np.concatenate([one.ratings for one in series])
+    owners = np.repeat(np.arange(len(series)), [len(x) for x in values])
+    rated = ~np.isnan(ratings[:, 0])
+    return RatedSteps(np.concatenate(values)[rated], ratings[rated], owners[rated])

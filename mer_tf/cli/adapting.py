@@ -7,7 +7,7 @@ import typer
 
 import mer_tf
 from mer_tf.cli import common
-from mer_tf.errors import UsageError
+from mer_tf.errors import DatasetError, UsageError
 
 NewFolder = Annotated[
     Path, typer.Option(metavar="DIR", help="The folder to write.", show_default=False)
@@ -26,21 +26,28 @@ def suggest(
     seed: Annotated[int, typer.Option(metavar="N", help="For the sample.")] = 0,
 ) -> None:
     """Pick the clips most worth rating, and write a table and a page to rate them with."""
-    from mer_tf.adaptation import suggest
-    from mer_tf.datasets import read_audio
+    from mer_tf.adaptation.suggest import choose
+    from mer_tf.datasets import MIN_RATINGS, read_audio, sample
+    from mer_tf.evaluation.assessment import predict_songs
+    from mer_tf.reports.rating_kit import write_kit
     from mer_tf.settings import Data
+    from mer_tf.workflows.left_out import LeftOut
 
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out}: holds files, which may be ratings; give --out a new folder")
-    music = read_audio(dataset)
-    chosen = suggest.choose(
-        mer_tf.load(model), music, count=count, songs=songs or Data().target_songs, seed=seed
-    )
+    drawn = sample(read_audio(dataset).songs, songs or Data().target_songs, seed)
+    opened, left_out = mer_tf.load(model), LeftOut()
+    found = left_out.after(predict_songs(opened, drawn))
+    if len(found.songs) < MIN_RATINGS:
+        raise DatasetError(
+            f"{dataset}: {len(found.songs)} songs are too few; give at least {MIN_RATINGS}"
+        )
+    chosen = choose(found, opened.card.blocks, count)
     command = ["mer-tf", "adapt", str(dataset), "--ratings", "ratings.csv", "--out", "adapted"]
-    suggest.write_kit(chosen, out, command + (["--model", str(model)] if model else []))
+    write_kit(chosen, out, command + (["--model", str(model)] if model else []))
     print(f"Rate {len(chosen)} clips in a browser: {out / 'rate.html'}")
     print(f"Or fill in, from -1 to 1:     {out / 'ratings.csv'}")
-    common.finish(music.failed)
+    common.finish(left_out.songs)
 
 
 def adapt(
@@ -79,12 +86,12 @@ def adapt(
     given = read_ratings(ratings, own_scale, music) if ratings else None
     key = run_folder.identify(settings, [music, given], unadapted.card.id)
 
-    from mer_tf.workflows import steps
+    from mer_tf.workflows.adapt import adapt_model
 
     with files.atomic(out) as draft:
         draft.mkdir()
-        steps.adapt(
+        left_out = adapt_model(
             unadapted, music, given, settings, draft, files.cache_folder() / "checkpoints" / key
         )
     run_folder.announce(out, out)
-    common.finish(music.failed or (given and given.failed))
+    common.finish(left_out.songs)

@@ -42,11 +42,11 @@ def predict(
     beam: common.BeamOption = None,
 ) -> None:
     """Score songs."""
-    from mer_tf.workflows import predict
+    from mer_tf.workflows.predict import Outputs, score
 
-    outputs = predict.Outputs(style, output, plot, embeddings, timeline)
+    outputs = Outputs(style, output, plot, embeddings, timeline)
     cluster = common.cluster(runner, beam, output and output.with_suffix(".failed.csv"))
-    finish(predict.score(mer_tf.load(model), paths, outputs, cluster))
+    finish(score(mer_tf.load(model), paths, outputs, cluster))
 
 
 def evaluate(
@@ -62,6 +62,7 @@ def evaluate(
     """Compare a model's answers with a dataset's ratings."""
     from mer_tf.datasets import Scale, medleys, read_dataset
     from mer_tf.evaluation import assessment, metrics, timelines
+    from mer_tf.workflows.left_out import LeftOut
 
     opened = mer_tf.load(model)
     opened.require(timeline=timeline)
@@ -70,11 +71,9 @@ def evaluate(
         music.require_ratings()
     rated = medleys.with_timelines(music) if timeline else music.rated
     songs = [song for song in rated if split in (None, song.split)]
-    if timeline:
-        scores, notes = timelines.assess_timelines(opened, music, songs)
-    else:
-        found = assessment.assess(opened, music, songs)
-        scores, notes = found.scores, found.notes
+    found = (timelines.assess_timelines if timeline else assessment.assess)(opened, songs)
+    scores, notes, left_out = found.scores, found.notes, LeftOut()
+    left_out.add(found.unreadable)
     for note in notes:
         say(note)
     if scores is None:
@@ -82,7 +81,8 @@ def evaluate(
             f"{dataset}: no rated song is left to score; check --split and the ratings"
         )
     if style == "json":
-        print(json.dumps(scores | {"notes": notes, "problems": music.problems}, indent=1))
+        problems = left_out.with_problems_of([music])
+        print(json.dumps(scores | {"notes": notes, "problems": problems}, indent=1))
     else:
         print(*metrics.table(scores, "Scores", intervals=True), sep="\n")
-    finish(music.failed)
+    finish(left_out.songs)

@@ -19,7 +19,6 @@ def features(
     ] = Path("features.failed.csv"),
 ) -> None:
     """Fill the feature cache ahead of training on a dataset."""
-    import functools
 
     from mer_tf.datasets import read_audio
     from mer_tf.settings import Settings, load_settings
@@ -30,20 +29,11 @@ def features(
     music.require_audio()
     cluster = common.cluster(runner, beam, failed)
 
-    from mer_tf.training import pretraining
+    from mer_tf.workflows.features import fill_cache
 
-    if cluster:
-        window = pretraining.window_length(music.songs, settings.data)
-        work = functools.partial(pretraining.cache_files, settings.model_dump_json(), window)
-        for song, error in zip(
-            music.songs, cluster.map_files(work, None, [s.path for s in music.songs]), strict=True
-        ):
-            if error:
-                music.leave_out(song, error)
-    else:
-        pretraining.prepare(music, music.songs, settings)
-    print(f"The features of {len(music.songs) - len(music.failed)} songs are in {cache_folder()}")
-    common.finish(music.failed)
+    left_out = fill_cache(music, settings, cluster).songs
+    print(f"The features of {len(music.songs) - len(left_out)} songs are in {cache_folder()}")
+    common.finish(left_out)
 
 
 def export(
@@ -80,11 +70,14 @@ def export(
 
     from mer_tf.export import quantize, saved_model
     from mer_tf.models.trained import Trained
+    from mer_tf.workflows.left_out import LeftOut
 
     if tflite and songs:
         path = (out or opened.folder) / f"model-{tflite}.tflite"
-        print(quantize.write_variant(opened, tflite, songs, path))
-        common.finish(songs.failed)
+        left_out = LeftOut()
+        variant = left_out.after(quantize.measure_variant(opened, tflite, songs))
+        print(quantize.write_variant(opened, variant, path))
+        common.finish(left_out.songs)
     else:
         print(
             saved_model.add_version(
@@ -130,10 +123,10 @@ def tune(
 
         base = None if source else Trained.load(model)
         logs = out / run_folder.TENSORBOARD
-        best = tuning.tune(
+        best, left_out = tuning.search_settings(
             rated, music, base, settings, trials=trials, folder=trials_folder, logs=logs
         )
         files.write_text(out / run_folder.BEST, best.to_toml())
     print(f"Settings:    --config {out / run_folder.BEST}")
     run_folder.announce(out)
-    common.finish([dataset for dataset in (rated, music) if dataset and dataset.failed])
+    common.finish(left_out.songs)

@@ -5,7 +5,7 @@ from pathlib import Path
 from mer_tf.audio import Clip, find_audio
 from mer_tf.datasets import generic, published
 from mer_tf.datasets.generic import MIN_RATINGS, read_ratings, require_ratings, table_name
-from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.songs import Dataset, Scale, Song, Unreadable
 from mer_tf.datasets.splits import cross_validation, hold_out, sample, split_source
 from mer_tf.datasets.tables import SUFFIXES
 from mer_tf.errors import DatasetError, UsageError
@@ -15,6 +15,7 @@ __all__ = [
     "Dataset",
     "Scale",
     "Song",
+    "Unreadable",
     "cross_validation",
     "hold_out",
     "read_audio",
@@ -46,7 +47,7 @@ def read_dataset(folder: Path, scale: Scale | None = None, *, timelines: bool = 
     if dataset.rated:
         for song in dataset.songs:
             if song.rating is None:
-                dataset.report(f"{song.path}: has audio but no rating")
+                dataset.problems.add(f"{song.path}: has audio but no rating")
     return dataset
 
 

@@ -66,15 +66,13 @@ def read_ratings(path: Path, scale: Scale, target: Dataset) -> Dataset:
     ratings = Dataset(path, "ratings", sorted(songs.values(), key=lambda song: song.path))
     ratings.rate(entries)
     ratings.songs = ratings.rated
-    require_ratings(ratings, len(ratings.songs))
+    require_ratings(path, len(ratings.songs))
     return ratings
 
 
-def require_ratings(ratings: Dataset, usable: int) -> None:
+def require_ratings(table: object, usable: int) -> None:
     if usable < MIN_RATINGS:
-        raise DatasetError(
-            f"{ratings.folder}: has {usable} usable ratings; give at least {MIN_RATINGS}"
-        )
+        raise DatasetError(f"{table}: has {usable} usable ratings; give at least {MIN_RATINGS}")
 
 
 def table_name(path: Path | str, folder: Path | None = None) -> str:

@@ -1,4 +1,4 @@
-"""Pieces: songs with a timeline, alone or joined end to end into medleys whose ratings change."""
+"""Songs with a timeline, alone or joined end to end into medleys whose ratings change."""
 
 import random
 from collections.abc import Sequence
@@ -16,10 +16,16 @@ _LONGEST_EXCERPT_STEPS = 30
 
 
 @dataclass(frozen=True)
-class Piece:
+class Medley:
+    """Excerpts of songs, end to end. A whole song alone is a medley of one."""
+
     songs: tuple[Song, ...]
     spans: tuple[tuple[int, int], ...] = ()
-    """For a medley, the steps that it takes from each song."""
+    """The first step that it takes from each song, and the step after the last. None for a whole song."""
+
+    @classmethod
+    def of(cls, song: Song) -> "Medley":
+        return cls((song,))
 
     @property
     def clips(self) -> tuple[audio.Clip, ...]:
@@ -35,7 +41,7 @@ class Piece:
 
 
 def load(clips: Sequence[audio.Clip]) -> FloatArray:
-    """A piece's audio. Each excerpt of a medley is exactly as long as its ratings."""
+    """A medley's audio, (samples,). Each excerpt is exactly as long as its ratings."""
     parts = [audio.load(clip) for clip in clips]
     sizes = [
         len(x) if c.end is None else round(2 * (c.end - c.start)) * STEP
@@ -69,13 +75,13 @@ def with_timelines(dataset: Dataset, skip_seconds: float = 0) -> list[Song]:
             "valence and arousal"
         )
     if missing := len(dataset.songs) - len(songs):
-        dataset.report(
+        dataset.problems.add(
             f"{dataset.folder}: {missing} of {len(dataset.songs)} songs have no timeline and are left out"
         )
     return songs
 
 
-def medleys(songs: Sequence[Song], seed: int) -> list[Piece]:
+def join_songs(songs: Sequence[Song], seed: int) -> list[Medley]:
     """Each song's first rated stretch, of up to 15 s, in one medley of about ten."""
     spans = {}
     for song in songs:
@@ -88,4 +94,4 @@ def medleys(songs: Sequence[Song], seed: int) -> list[Piece]:
     random.Random(seed).shuffle(usable)
     count = max(1, len(usable) // _EXCERPTS_IN_A_MEDLEY)
     groups = [usable[start::count] for start in range(count)] if len(usable) > 1 else []
-    return [Piece(tuple(group), tuple(spans[song.path] for song in group)) for group in groups]
+    return [Medley(tuple(group), tuple(spans[song.path] for song in group)) for group in groups]

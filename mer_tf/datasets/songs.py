@@ -4,14 +4,16 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeAlias
 
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
 from mer_tf.datasets.tables import Row
 from mer_tf.errors import DatasetError, UsageError
-from mer_tf.system.console import say
+from mer_tf.system.console import Problems
 
-_PROBLEMS_SHOWN = 50
+Unreadable: TypeAlias = dict[Path, str]
+"""The songs that a step could not read, and why. Steps return this beside their result."""
 
 
 @dataclass(frozen=True)
@@ -75,9 +77,8 @@ class Dataset:
     folder: Path
     layout: str
     songs: list[Song]
-    problems: list[str] = field(default_factory=list)
-    failed: dict[Path, str] = field(default_factory=dict)
-    """Songs that turned out to be unreadable, and why."""
+    problems: Problems = field(default_factory=Problems)
+    """What did not match up when its tables were read."""
 
     @property
     def rated(self) -> list[Song]:
@@ -95,33 +96,21 @@ class Dataset:
                 f"{self.folder}: has no ratings; add labels.csv with file, valence and arousal"
             )
 
-    def report(self, problem: str) -> None:
-        self.problems.append(problem)
-        if len(self.problems) <= _PROBLEMS_SHOWN:
-            say(problem)
-        elif len(self.problems) == _PROBLEMS_SHOWN + 1:
-            say(f"{self.folder}: has more problems; the JSON results list them all")
-
-    def leave_out(self, song: Song, cause: object) -> None:
-        if song.path not in self.failed:
-            self.failed[song.path] = str(cause)
-            self.report(f"Left out: {cause}")
-
     def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:
         """Give songs their ratings. An entry is (where it stands, the name there, song, rating)."""
         first: dict[int, object] = {}
         for where, name, song, rating in entries:
             if math.isnan(sum(rating)):
                 if not all(map(math.isnan, rating)):
-                    self.report(
+                    self.problems.add(
                         f"{where}: {name} is rated on one axis only, so it counts as unrated"
                     )
             elif song is None:
-                self.report(f"{where}: {name or 'this row'} has a rating but no audio")
+                self.problems.add(f"{where}: {name or 'this row'} has a rating but no audio")
             elif song.rating is None:
                 song.rating, first[id(song)] = rating, where
             elif song.rating == rating:
-                self.report(f"{where}: a duplicate of {first[id(song)]}; {name} counts once")
+                self.problems.add(f"{where}: a duplicate of {first[id(song)]}; {name} counts once")
             else:
                 raise DatasetError(
                     f"{where}: a duplicate of {first[id(song)]} with another rating for {name}; "
@@ -142,7 +131,7 @@ class Dataset:
                 name = row.text("file") or row.cells[0]
                 if name not in orphans:
                     orphans.add(name)
-                    self.report(f"{row}: {name} has a timeline but no audio")
+                    self.problems.add(f"{row}: {name} has a timeline but no audio")
                 continue
             for time, rating in points(row):
                 if not time >= 0:

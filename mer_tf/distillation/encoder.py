@@ -9,37 +9,33 @@ from sklearn.decomposition import PCA
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import records
 from mer_tf.conventions import FloatArray
-from mer_tf.datasets import Dataset, Song
-from mer_tf.distillation.teacher_labels import TEACHERS, prepare_lessons
-from mer_tf.distillation.variations import LESSON_SAMPLES, SEGMENTS
+from mer_tf.distillation.teacher_labels import TEACHERS, TeacherLabels
+from mer_tf.distillation.variations import EXCERPT_SAMPLES, SEGMENTS
 from mer_tf.features.mel_pitch import Spectra
 from mer_tf.inference.model_folder import SongId
 from mer_tf.models import bundled_encoder
 from mer_tf.settings import Student
-from mer_tf.training import pretraining
 from mer_tf.training.loop import Session
+from mer_tf.training.pretraining import DistilledEncoder
 
-_ROWS = LESSON_SAMPLES // Spectra.hop_length
-_LESSONS_FOR_FITTING = 2000
+_ROWS = EXCERPT_SAMPLES // Spectra.hop_length
+_EXCERPTS_FOR_FITTING = 2000
 
 
-def distil(
-    dataset: Dataset, songs: Sequence[Song], settings: Student, session: Session
-) -> pretraining.Student:
-    """An encoder that has learnt from the teachers on the audio of `songs`."""
-    views = prepare_lessons(
-        dataset, songs, teachers=settings.teachers, views=settings.views, seed=session.seed
+def distil(labels: TeacherLabels, settings: Student, session: Session) -> DistilledEncoder:
+    """An encoder that has learnt from the teachers' labels."""
+    every = [excerpt for variation in labels.by_variation for excerpt in variation]
+    encoder, blocks = finish_encoder(
+        train_student(every, settings, session), labels.by_variation[0], settings
     )
-    network = train_student([lesson for view in views for lesson in view], settings, session)
-    heard = [SongId.of(song.path) for song in songs if song.path not in dataset.failed]
-    return pretraining.Student(*finish_encoder(network, views[0], settings), heard)
+    return DistilledEncoder(encoder, blocks, [SongId.of(song.path) for song in labels.songs])
 
 
 def train_student(
-    lessons: Sequence[records.Location], settings: Student, session: Session
+    excerpts: Sequence[records.Location], settings: Student, session: Session
 ) -> keras.Model:
     """A network whose mean over any stretch of rows is what the teachers make of that stretch."""
-    targets = _teacher_components(lessons, settings)
+    targets = _teacher_components(excerpts, settings)
     # Half-way to whitening, or the first few components would be all that the loss sees.
     scale = np.sqrt(targets.std(axis=(0, 1)) + 1e-6)
     scale *= np.std(targets / scale)
@@ -48,7 +44,7 @@ def train_student(
     network = bundled_encoder.build_student(targets.shape[-1], width=settings.width)
     segments = keras.layers.AveragePooling1D(_ROWS // SEGMENTS)(network.output)
     model = keras.Model(network.input, segments)
-    steps = math.ceil(len(lessons) / settings.batch_size)
+    steps = math.ceil(len(excerpts) / settings.batch_size)
     total = steps * settings.epochs
     rate = keras.optimizers.schedules.CosineDecay(
         0.0,
@@ -61,8 +57,8 @@ def train_student(
     optimizer.build(model.trainable_variables)
 
     def epoch(rng: np.random.Generator) -> tf.data.Dataset:
-        order = rng.permutation(len(lessons))
-        inputs = records.read([lessons[index] for index in order], {"inputs": Spectra.bins})
+        order = rng.permutation(len(excerpts))
+        inputs = records.read([excerpts[index] for index in order], {"inputs": Spectra.bins})
         rest = tf.data.Dataset.from_tensor_slices(
             (rng.integers(2, size=len(order)), targets[order])
         )
@@ -82,14 +78,14 @@ def train_student(
 
 
 def finish_encoder(
-    network: keras.Model, lessons: Sequence[records.Location], settings: Student
+    network: keras.Model, excerpts: Sequence[records.Location], settings: Student
 ) -> tuple[keras.Model, dict[str, list[int]]]:
     """The encoder, and where each block lies in its output.
 
-    Each block is cut to its principal components on `lessons` and scaled to its weight.
+    Each block is cut to its principal components on `excerpts` and scaled to its weight.
     """
     describer, blocks = bundled_encoder.build_describer(network)
-    clean = records.read(lessons[:_LESSONS_FOR_FITTING], {"inputs": Spectra.bins})
+    clean = records.read(excerpts[:_EXCERPTS_FOR_FITTING], {"inputs": Spectra.bins})
     batches = clean.map(lambda record: record["inputs"][:_ROWS]).batch(32)
     statistics = np.concatenate([describer.predict_on_batch(batch) for batch in batches])
     kernels, spans, start = [], {}, 0
@@ -110,8 +106,8 @@ def finish_encoder(
     ), spans
 
 
-def _teacher_components(lessons: Sequence[records.Location], settings: Student) -> FloatArray:
-    """(lessons, segments, components), in which each teacher counts the same."""
+def _teacher_components(excerpts: Sequence[records.Location], settings: Student) -> FloatArray:
+    """(excerpts, segments, components), in which each teacher counts the same."""
     widths: dict[str, int] = {name: TEACHERS[name].width for name in settings.teachers}
 
     def answers(some: Sequence[records.Location]) -> tf.data.Dataset:
@@ -120,7 +116,9 @@ def _teacher_components(lessons: Sequence[records.Location], settings: Student) 
         )
         return joined.batch(256).as_numpy_iterator()
 
-    some = np.concatenate(list(answers(lessons[:: math.ceil(len(lessons) / _LESSONS_FOR_FITTING)])))
+    some = np.concatenate(
+        list(answers(excerpts[:: math.ceil(len(excerpts) / _EXCERPTS_FOR_FITTING)]))
+    )
     some = some.reshape(-1, some.shape[-1])
     sizes = list(widths.values())
     scale = (some.std(axis=0) + 1e-3) * np.sqrt(np.repeat(sizes, sizes), dtype="f4")
@@ -128,7 +126,7 @@ def _teacher_components(lessons: Sequence[records.Location], settings: Student) 
         some / scale
     )
     return np.concatenate(
-        [(batch / scale - pca.mean_) @ pca.components_.T for batch in answers(lessons)]
+        [(batch / scale - pca.mean_) @ pca.components_.T for batch in answers(excerpts)]
     )
 
 

@@ -1,34 +1,36 @@
-"""Having the teachers label views of a set of songs, into the cache."""
+"""Having the teachers label variations of a set of songs, into the cache."""
 
+import functools
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from mer_tf.audio import content_key
 from mer_tf.backend import Tensor, keras, tf
-from mer_tf.cache.records import Cache, Location, Record
-from mer_tf.cache.windows import content_keys
-from mer_tf.datasets import Dataset, Song
+from mer_tf.cache.filling import fetch
+from mer_tf.cache.records import Cache, Location
+from mer_tf.datasets import Song, Unreadable
 from mer_tf.distillation import whisper
-from mer_tf.distillation.variations import LESSON_SAMPLES, SEGMENTS, View, make_lesson
+from mer_tf.distillation.variations import EXCERPT_SAMPLES, FRONT_END, SEGMENTS, Variation, label
 from mer_tf.errors import AudioError
 from mer_tf.export import tflite
 from mer_tf.features.mel import MusicnnMel, WhisperMel
 from mer_tf.features.mel_pitch import Spectra
 from mer_tf.models import musicnn
-from mer_tf.system import files, parallel
-from mer_tf.system.console import progress
+from mer_tf.settings import Student
+from mer_tf.system import files
 
 
 def _musicnn_teacher() -> keras.Model:
-    audio = keras.Input((LESSON_SAMPLES,))
+    audio = keras.Input((EXCERPT_SAMPLES,))
     mel = MusicnnMel()(audio)
     found = musicnn.build_musicnn(musicnn.find_checkpoint(), patch=mel.shape[1] // SEGMENTS)(mel)
     return keras.Model(audio, keras.layers.Concatenate()([found["pooled"], found["penultimate"]]))
 
 
 def _whisper_teacher() -> keras.Model:
-    audio = keras.Input((LESSON_SAMPLES,))
+    audio = keras.Input((EXCERPT_SAMPLES,))
     mel = WhisperMel()(audio)[:, :-1]
     states = whisper.build_whisper(whisper.find_weights(), frames=mel.shape[1])(mel)
     states = keras.layers.Reshape((SEGMENTS, -1, states.shape[-1]))(states)
@@ -44,51 +46,56 @@ class Teacher(NamedTuple):
 TEACHERS = {"musicnn": Teacher(_musicnn_teacher, 1706), "whisper": Teacher(_whisper_teacher, 3840)}
 
 
-def prepare_lessons(
-    dataset: Dataset, songs: Sequence[Song], *, teachers: Sequence[str], views: int, seed: int
-) -> list[list[Location]]:
-    """The lessons of each view, by view. Only those that the cache lacks are made."""
-    keyed = content_keys(dataset, songs)
-    contents, clips = [key for key, _ in keyed], [song.clip for _, song in keyed]
-    # Mixtures draw on the other songs, so lessons made from another set of songs cannot serve.
-    cache = Cache("lessons", [Spectra.revision, sorted(teachers), seed, contents])
-    keys = [[f"{song}/{number}" for song in contents] for number in range(views)]
-    missing = [
-        (key, index, number)
-        for number in range(views)
-        for index, key in enumerate(keys[number])
-        if key not in cache.locations
-    ]
-    if missing:
-        with tempfile.TemporaryDirectory() as folder:
-            front_end = _converted(Spectra(), Path(folder, "spectra"))
-            paths = {
-                name: _converted(TEACHERS[name].build(), Path(folder, name)) for name in teachers
-            }
-            jobs = []
-            for key, index, number in missing:
-                draw = int(files.fingerprint([key, seed]), 16)
-                jobs.append(
-                    View(clips[index], clips[draw % len(clips)], number, draw, front_end, paths)
-                )
-            cache.fill(_made(dataset, [key for key, _, _ in missing], jobs))
-    return [[cache.locations[key][0] for key in view if key in cache.locations] for view in keys]
+class TeacherLabels(NamedTuple):
+    by_variation: list[list[Location]]
+    """Each song's record, for each variation. The first is the songs as they are."""
+    songs: list[Song]
+    unreadable: Unreadable
 
 
-def _made(
-    dataset: Dataset, keys: list[str], jobs: list[View]
-) -> Iterator[tuple[str, list[Record]]]:
-    lessons = progress(parallel.map_files(make_lesson, jobs), "Teachers are labelling", len(jobs))
-    for key, job, lesson in zip(keys, jobs, lessons, strict=True):
-        if isinstance(lesson, AudioError):
-            dataset.leave_out(Song(job.clip), lesson)
+def label_songs(songs: Sequence[Song], settings: Student, seed: int) -> TeacherLabels:
+    """The teachers' answers for each variation of each song. Only those that the cache lacks are made."""
+    readable, keys, unreadable = [], [], {}
+    for song in songs:
+        try:
+            keys.append(content_key(song.clip))
+            readable.append(song)
+        except AudioError as error:
+            unreadable[song.path] = str(error)
+    jobs = []
+    for number in range(settings.views):
+        for song, key in zip(readable, keys, strict=True):
+            draw = int(files.fingerprint([f"{key}/{number}", seed]), 16)
+            partner = readable[draw % len(readable)]
+            jobs.append(Variation(f"{key}/{number}", song.clip, partner.clip, number, draw))
+    # Mixtures draw on the other songs, so labels made from another set of songs cannot serve.
+    cache = Cache("teacher_labels", [Spectra.revision, sorted(settings.teachers), seed, keys])
+    with tempfile.TemporaryDirectory() as folder:
+        if any(job.key not in cache.locations for job in jobs):
+            _convert(Spectra(), Path(folder, FRONT_END))
+            for name in settings.teachers:
+                _convert(TEACHERS[name].build(), Path(folder, name))
+        found = fetch(
+            cache,
+            jobs,
+            lambda job: job.key,
+            functools.partial(label, Path(folder), settings.teachers),
+        )
+    by_variation: list[list[Location]] = [[] for _ in range(settings.views)]
+    for job, result in zip(jobs, found, strict=True):
+        if isinstance(result, AudioError):
+            unreadable[job.clip.path] = str(result)
         else:
-            yield key, [lesson]
+            by_variation[job.number].append(result[0])
+    return TeacherLabels(
+        by_variation, [song for song in readable if song.path not in unreadable], unreadable
+    )
 
 
-def _converted(layer: keras.Layer, path: Path) -> Path:
+def _convert(layer: keras.Layer, path: Path) -> None:
     def run(audio: Tensor) -> dict[str, Tensor]:
         return {"output": layer(audio)}
 
-    path.write_bytes(tflite.convert(run, [tf.TensorSpec([1, LESSON_SAMPLES], name="audio")], layer))
-    return path
+    path.write_bytes(
+        tflite.convert(run, [tf.TensorSpec([1, EXCERPT_SAMPLES], name="audio")], layer)
+    )

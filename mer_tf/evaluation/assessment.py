@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from mer_tf.conventions import FloatArray
-from mer_tf.datasets import Dataset, Song
+from mer_tf.datasets import Song, Unreadable
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import metrics
 from mer_tf.inference.model import Model, Prediction
@@ -23,6 +23,7 @@ class Assessment:
     scores: metrics.Scores | None = None
     overlap: int = 0
     notes: list[str] = field(default_factory=list)
+    unreadable: Unreadable = field(default_factory=dict)
 
     @property
     def emotion(self) -> FloatArray:
@@ -33,16 +34,15 @@ class Assessment:
         return np.array([self.songs[index].rating for index in self.scored])
 
 
-def predict_songs(model: Model, dataset: Dataset, songs: Sequence[Song]) -> Assessment:
-    """Predictions for the songs that have one. The others are reported and left out."""
-    songs = [song for song in songs if song.path not in dataset.failed]
+def predict_songs(model: Model, songs: Sequence[Song]) -> Assessment:
+    """Predictions for the songs that have one."""
     results = progress(model.predict_all([song.clip for song in songs]), "Scoring", len(songs))
     found = Assessment([], [])
     for song, result in zip(songs, results, strict=True):
         if isinstance(result, AudioError):
-            dataset.leave_out(song, result)
+            found.unreadable[song.path] = str(result)
         elif result.reason:
-            dataset.leave_out(song, f"{song.path}: {result.reason}")
+            found.unreadable[song.path] = f"{song.path}: {result.reason}"
         else:
             found.songs.append(song)
             found.predictions.append(result)
@@ -51,7 +51,6 @@ def predict_songs(model: Model, dataset: Dataset, songs: Sequence[Song]) -> Asse
 
 def assess(
     model: Model,
-    dataset: Dataset,
     songs: Sequence[Song],
     rated: Collection[SongId] = (),
     *,
@@ -62,7 +61,7 @@ def assess(
     Songs whose ratings adapted the model, or that are among `rated`, are not scored.
     `every_song` is for callers with other ratings: it gives `scored` and the notes, but no scores.
     """
-    found = predict_songs(model, dataset, songs)
+    found = predict_songs(model, songs)
     ids = {
         i: SongId.of(song.path)
         for i, song in enumerate(found.songs)

@@ -3,11 +3,12 @@
 import functools
 import warnings
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from mer_tf.conventions import AXES, FloatArray
-from mer_tf.datasets import Dataset, Song, medleys
+from mer_tf.datasets import Song, Unreadable, medleys
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import assessment, metrics
 from mer_tf.inference.model import Model
@@ -43,13 +44,13 @@ def score_timelines(
     return scores
 
 
-def delay(medleys: Sequence[medleys.Piece], estimates: Sequence[FloatArray]) -> float | None:
+def delay(joined: Sequence[medleys.Medley], estimates: Sequence[FloatArray]) -> float | None:
     """The median seconds after a change of song until the estimate has gone 80% of its way.
 
     Changes of under 0.2 in the ratings do not count.
     """
     delays = []
-    for medley, estimate in zip(medleys, estimates, strict=True):
+    for medley, estimate in zip(joined, estimates, strict=True):
         joins = np.cumsum([end - first for first, end in medley.spans])[:-1]
         rated, found = (np.split(x, joins) for x in (medley.ratings(len(estimate)), estimate))
         for index in range(len(joins)):
@@ -60,24 +61,27 @@ def delay(medleys: Sequence[medleys.Piece], estimates: Sequence[FloatArray]) -> 
     return float(np.median(delays)) if delays else None
 
 
-def assess_timelines(
-    model: Model, dataset: Dataset, songs: Sequence[Song]
-) -> tuple[metrics.Scores | None, list[str]]:
+class TimelineAssessment(NamedTuple):
+    scores: metrics.Scores | None
+    notes: list[str]
+    unreadable: Unreadable
+
+
+def assess_timelines(model: Model, songs: Sequence[Song]) -> TimelineAssessment:
     """A model folder's scores on `songs`, and what to tell the user about them."""
     model.require(timeline=True)
     static = (
-        assessment.assess(model, dataset, songs, every_song=True)
-        if model.card.kind == "static"
-        else None
+        assessment.assess(model, songs, every_song=True) if model.card.kind == "static" else None
     )
     songs = [static.songs[index] for index in static.scored] if static else songs
     results = progress(
         parallel.map_files(model.timeline, [song.clip for song in songs]), "Scoring", len(songs)
     )
     references, estimates, ids = [], [], []
+    unreadable = dict(static.unreadable) if static else {}
     for song, result in zip(songs, results, strict=True):
         if isinstance(result, AudioError):
-            dataset.leave_out(song, result)
+            unreadable[song.path] = str(result)
         else:
             references.append(medleys.on_grid(song, len(result.time)))
             estimates.append(result.emotion)
@@ -86,4 +90,4 @@ def assess_timelines(
     scores["overlap"], notes = (
         (static.overlap, static.notes) if static else assessment.overlap(model.card.known, ids)
     )
-    return scores if scores["songs"] else None, notes
+    return TimelineAssessment(scores if scores["songs"] else None, notes, unreadable)

@@ -7,15 +7,15 @@ is stored in the narrow type, behind a DEQUANTIZE operator that LiteRT folds awa
 
 import time
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import flatbuffers
 import numpy as np
 from ai_edge_litert import schema_py_generated as schema
 
 from mer_tf.audio import windows
-from mer_tf.conventions import AXES, SAMPLE_RATE
-from mer_tf.datasets import Dataset, sample
+from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
+from mer_tf.datasets import Dataset, Unreadable, sample
 from mer_tf.errors import AudioError, ModelError
 from mer_tf.inference import model_folder
 from mer_tf.inference.litert import LiteFunction
@@ -26,23 +26,36 @@ from mer_tf.system import files
 Precision = Literal["float16", "int8"]
 
 MOST_ERROR = 0.03
-_SONGS, _SMALLEST = 60, 2048
+_SONGS = 60
+_SMALLEST = 2048
+"""Narrowing a constant of fewer values saves next to nothing."""
+_DEQUANTIZE_VERSION = {"float16": 3, "int8": 5}
+"""The operator's first versions that take float16, and a scale for each channel."""
 _WITH_WEIGHTS = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CONNECTED)
 
 
-def write_variant(model: Model, precision: Precision, music: Dataset, path: Path) -> str:
-    """Write the variant unless it strays from Keras on `music`. Returns its size, speed and error."""
+class Measured(NamedTuple):
+    """A smaller file, and how it did on some music."""
+
+    content: bytes
+    errors: FloatArray
+    """(songs, 2): its distance from Keras."""
+    times_real_time: float
+    unreadable: Unreadable
+
+
+def measure_variant(model: Model, precision: Precision, music: Dataset) -> Measured:
     music.require_audio()
     exact = model.card.content(model.folder, model_folder.TFLITE)
     front_ends = ["{feature}_{minimum}".format(**branch) for branch in model.card.branches]
     content = narrowed(exact, precision, [*front_ends, "/texture", "/rhythm", "/harmony"])
     reference, variant = Trained.load(model.folder).network.assemble(), LiteFunction(content)
-    errors, seconds, heard = [], 0.0, 0
+    errors, unreadable, seconds, heard = [], {}, 0.0, 0
     for song in sample(music.songs, _SONGS, 0):
         try:
             cuts = windows.spread(song.clip, model.card.window_samples, 2)
         except AudioError as error:
-            music.leave_out(song, error)
+            unreadable[song.path] = str(error)
             continue
         samples, start = cuts[-1].samples, time.perf_counter()
         found = variant(samples)
@@ -51,18 +64,24 @@ def write_variant(model: Model, precision: Precision, music: Dataset, path: Path
         errors.append(np.abs([found[axis] for axis in AXES] - expected))
     if not errors:
         raise AudioError(f"{music.folder}: holds no readable audio; give --music another folder")
-    valence, arousal = mean = np.mean(errors, axis=0)
-    measured = f"{valence:.4f} in valence and {arousal:.4f} in arousal, on average over {len(errors)} songs"
+    return Measured(content, np.array(errors), heard / SAMPLE_RATE / seconds, unreadable)
+
+
+def write_variant(model: Model, variant: Measured, path: Path) -> str:
+    """Write the variant unless it strays from Keras. Returns its size, speed and error."""
+    valence, arousal = mean = variant.errors.mean(axis=0)
+    songs = len(variant.errors)
+    error = f"{valence:.4f} in valence and {arousal:.4f} in arousal, on average over {songs} songs"
     if not mean.max() <= MOST_ERROR:
         raise ModelError(
-            f"{path}: strays from Keras by {measured}, more than {MOST_ERROR}; use model.tflite"
+            f"{path}: strays from Keras by {error}, more than {MOST_ERROR}; use model.tflite"
         )
     with files.atomic(path) as draft:
-        draft.write_bytes(content)
+        draft.write_bytes(variant.content)
+    exact = (model.folder / model_folder.TFLITE).stat().st_size
     return (
-        f"{path}: {len(content) / 1e6:.2f} MB (float32: {len(exact) / 1e6:.2f} MB), "
-        f"{heard / SAMPLE_RATE / seconds:.0f} times real time on one core. "
-        f"It differs from Keras by {measured}."
+        f"{path}: {len(variant.content) / 1e6:.2f} MB (float32: {exact / 1e6:.2f} MB), "
+        f"{variant.times_real_time:.0f} times real time on one core. It differs from Keras by {error}."
     )
 
 
@@ -71,7 +90,7 @@ def narrowed(content: bytes, precision: Precision, spared: list[str]) -> bytes:
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     dequantize = schema.OperatorCodeT()
     dequantize.builtinCode = dequantize.deprecatedBuiltinCode = schema.BuiltinOperator.DEQUANTIZE
-    dequantize.version = 3 if precision == "float16" else 5
+    dequantize.version = _DEQUANTIZE_VERSION[precision]
     model.operatorCodes.append(dequantize)
     for graph in model.subgraphs:
         added = []

@@ -1,7 +1,6 @@
 """Writing a trained static model as a model folder."""
 
 import dataclasses
-import hashlib
 import io
 import zipfile
 from pathlib import Path
@@ -14,7 +13,7 @@ from mer_tf.export import saved_model, serving_graph, tflite
 from mer_tf.export.agreement import keras_score, require_close
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
-from mer_tf.models.network import Network
+from mer_tf.models.network import Network, weights_key
 from mer_tf.models.trained import Trained
 
 __all__ = ["Trained", "write_folder"]
@@ -26,10 +25,9 @@ def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bo
     Callers write to a draft from `files.atomic`, so a failed check leaves nothing behind.
     """
     network, model = trained.network, trained.network.assemble()
-    weights = hashlib.sha256(b"".join(weight.tobytes() for weight in model.get_weights()))
     card = dataclasses.replace(
         trained.card,
-        id=weights.hexdigest()[:16],
+        id=weights_key(model.get_weights()),
         features=list(dict.fromkeys(branch.feature for branch in network.branches)),
         branches=network.describe(),
     )

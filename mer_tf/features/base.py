@@ -2,6 +2,9 @@
 
 from mer_tf.backend import Tensor, keras, serializable, tf
 
+EPSILON = 1e-6
+"""Keeps square roots and divisions finite, with their gradients."""
+
 
 class FrontEnd(keras.layers.Layer):
     """A feature. The same layer fills the cache and sits in the exports."""

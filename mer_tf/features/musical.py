@@ -12,6 +12,7 @@ from scipy import linalg
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.descriptors.tonality import KEY_PROFILES, TRIADS, roughness
+from mer_tf.features.base import EPSILON
 from mer_tf.features.mel_pitch import (
     MEL_BANDS,
     MEL_STEPS,
@@ -19,7 +20,6 @@ from mer_tf.features.mel_pitch import (
     PITCH_BINS_PER_OCTAVE,
     PITCHES,
 )
-from mer_tf.models.layers import EPSILON
 
 _MEL_COLUMNS = MEL_STEPS * MEL_BANDS
 

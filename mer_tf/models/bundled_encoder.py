@@ -4,9 +4,10 @@ import numpy as np
 
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import FloatArray
+from mer_tf.features.base import EPSILON
 from mer_tf.features.mel_pitch import MEL_BANDS, MEL_STEPS, Spectra
 from mer_tf.features.musical import Harmony, Rhythm, Sounding, Texture
-from mer_tf.models.layers import EPSILON, linear
+from mer_tf.models.layers import linear
 
 layers = keras.layers
 

@@ -6,8 +6,7 @@ import numpy as np
 
 from mer_tf.backend import Tensor, keras, serializable, tf
 from mer_tf.conventions import SILENCE_RMS, FloatArray
-
-EPSILON = 1e-6
+from mer_tf.features.base import EPSILON
 
 
 @serializable

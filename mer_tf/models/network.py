@@ -1,7 +1,9 @@
 """The parts of a static model, and the Keras model that joins them from waveform to emotion."""
 
 import dataclasses
+import hashlib
 import itertools
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -138,7 +140,9 @@ class Network:
             emotion += (
                 tf.matmul(tf.concat([adapted[-1], branch.regressor(adapted[-1])], 1), kernel) + bias
             )
-        return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(frames[:, :1] > 0.05, 0.0, np.nan)
+        return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(
+            frames[:, :1] > timeline.SOUNDING, 0.0, np.nan
+        )
 
     def describe(self) -> list[dict[str, Any]]:
         """What `take_apart` needs to know, for `model.json`."""
@@ -172,6 +176,11 @@ def copy_of(model: keras.Model) -> keras.Model:
     copy = type(model).from_config(model.get_config())
     copy.set_weights(model.get_weights())
     return copy
+
+
+def weights_key(arrays: Iterable[FloatArray]) -> str:
+    """A short name for a model's weights, whatever their shapes."""
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
 
 
 def _first_output(model: keras.Model) -> keras.Model:

@@ -11,6 +11,9 @@ SPANS = (2.0, 5.0, 14.0)
 LIKENESS = 2.0
 """The squared distance between two moments at which one counts 1/e as much for the other."""
 
+SOUNDING = 0.05
+"""A step is silent unless more than this share of it holds sound."""
+
 _REACH = CONTEXT_STEPS - 1
 
 

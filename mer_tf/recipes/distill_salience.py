@@ -30,9 +30,11 @@ def distill_salience(
     drawn = sample([song for song in music.songs if song.split in ("", "train")], songs, 0)
 
     from mer_tf.distillation import salience
+    from mer_tf.workflows.left_out import LeftOut
 
-    salience.distil(music, drawn, rounds, out)
-    common.finish(music.failed)
+    left_out = LeftOut()
+    salience.distil(left_out.after(salience.label_songs(drawn)), rounds, out)
+    common.finish(left_out.songs)
 
 
 if __name__ == "__main__":

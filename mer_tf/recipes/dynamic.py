@@ -58,11 +58,11 @@ def dynamic(
     key = run_folder.identify(settings, [music, further])
     out = out or Path("runs", f"dynamic-{key[:6]}")
     with run_folder.running(out, settings, key) as checkpoints:
-        from mer_tf.workflows import dynamic
+        from mer_tf.workflows.dynamic import train_timelines
 
-        dynamic.run(music, further, settings, out, checkpoints, notes)
+        left_out = train_timelines(music, further, settings, out, checkpoints, notes)
     run_folder.announce(out, out / "model")
-    common.finish(music.failed or (further and further.failed))
+    common.finish(left_out.songs)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import TypeVar
 Item = TypeVar("Item")
 
 _SECONDS_BETWEEN_LINES = 15
+_PROBLEMS_SHOWN = 50
 
 
 def say(message: str) -> None:
@@ -59,3 +60,22 @@ def muted() -> Iterator[None]:
         sys.stderr.flush()
         os.dup2(kept, 2)
         os.close(kept)
+
+
+class Problems:
+    """Problems in a user's data. Each is told once, as it comes, until there are too many to read."""
+
+    def __init__(self) -> None:
+        self._lines: dict[str, None] = {}
+
+    def add(self, problem: str) -> None:
+        if problem in self._lines:
+            return
+        self._lines[problem] = None
+        if len(self._lines) <= _PROBLEMS_SHOWN:
+            say(problem)
+        elif len(self._lines) == _PROBLEMS_SHOWN + 1:
+            say("There are more problems; the JSON results list them all")
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._lines)

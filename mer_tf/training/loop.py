@@ -29,6 +29,10 @@ class State:
     """The weights to end with."""
     finished: bool = False
 
+    @property
+    def lowest_loss(self) -> float:
+        return min(logs["validation_loss"] for logs in self.history)
+
     def keep_best(self, model: keras.Model, patience: int) -> None:
         """Early stopping on the logs' `validation_loss`."""
         rounds_since = (

@@ -22,8 +22,8 @@ _STEPS_TO_SETTLE = 20
 
 def fit_by_gradient(
     branch: Branch, examples: Examples, settings: Pretraining, session: Session
-) -> None:
-    """Train the branch in place, and leave it with the weights of its best epoch.
+) -> float:
+    """Train the branch in place, leave it at its best epoch, and give that epoch's validation loss.
 
     The songs that stop the training are drawn from `examples`, so those that are scored later have
     no say in it.
@@ -76,7 +76,9 @@ def fit_by_gradient(
         state.history[-1] |= validation_logs(branch.axes, reference, estimate)
         state.keep_best(model, settings.patience)
 
-    model.set_weights(session.fit(mirrored, epoch, review, rounds=settings.epochs).best)
+    state = session.fit(mirrored, epoch, review, rounds=settings.epochs)
+    model.set_weights(state.best)
+    return state.lowest_loss
 
 
 def validation_logs(

@@ -9,15 +9,17 @@ from mer_tf.backend import tf  # noqa: F401 (imported first, to keep Keras Tuner
 import keras_tuner  # isort: skip
 
 from mer_tf.adaptation.methods import adapt_branch
-from mer_tf.adaptation.pipeline import cached, tasks
-from mer_tf.datasets import Dataset, sample, split_source
+from mer_tf.adaptation.pipeline import prepare_target, tasks
+from mer_tf.datasets import Dataset, split_source
 from mer_tf.errors import MerError, TrainingError
 from mer_tf.models.trained import Trained
 from mer_tf.settings import PRETRAINED, Settings
 from mer_tf.system.console import say
+from mer_tf.training.inputs import for_training
 from mer_tf.training.loop import Session
 from mer_tf.training.monitor import Monitor
-from mer_tf.training.pretraining import pretrain
+from mer_tf.training.pretraining import fit_network, pretrain
+from mer_tf.workflows.left_out import LeftOut
 
 Space = dict[str, tuple[float, float]]
 """Settings to search, each between these multiples of its given value."""
@@ -28,9 +30,10 @@ _GRADIENT |= dict.fromkeys(("dropout", "time_mask", "frequency_mask"), (1 / 4, 2
 _ADAPTATION: Space = dict.fromkeys(("critic_rate", "anchor"), (1 / 4, 4))
 _SHARES = ("dropout", "time_mask", "frequency_mask")
 _FAILED = 1e3
+"""The score of a trial whose loss diverged: far above any other."""
 
 
-def tune(
+def search_settings(
     source: Dataset | None,
     target: Dataset | None,
     base: Trained | None,
@@ -39,28 +42,24 @@ def tune(
     trials: int,
     folder: Path,
     logs: Path,
-) -> Settings:
+) -> tuple[Settings, LeftOut]:
     """Search pre-training if there is a source, and then adaptation if there is a target."""
+    left_out = LeftOut()
     if source is not None:
-        songs = split_source(source.rated, settings.data.validation_fraction, settings.seed)[0]
+        songs = split_source(source.rated, settings.data.validation_fraction, settings.seed).kept
+        inputs = left_out.after(for_training(source, songs, settings))
         names = {name for name, _, _ in settings.model.branches()}
         exact = names <= set(PRETRAINED) and not settings.pretraining.fine_tune
         space = _KERNEL if exact and settings.model.regressor != "convolutional" else _GRADIENT
 
         def validation_loss(trial: Settings, session: Session) -> float:
-            pretrain(source, songs, trial, session, adaptable=False)
-            stages = session.monitor.curves.values()
-            return sum(min(logs["validation_loss"] for logs in stage) for stage in stages) / len(
-                stages
-            )
+            return fit_network(inputs, trial, session).validation_loss
 
         settings = _search("pretraining", space, validation_loss, settings, trials, folder, logs)
         if target is not None:
-            base = pretrain(source, songs, settings, Session("", settings.seed, checkpoints=folder))
+            base = pretrain(inputs, settings, Session("", settings.seed, checkpoints=folder))
     if target is not None and base is not None:
-        songs = sample(target.songs, settings.data.target_songs, settings.seed)
-        examples = cached(base, target, songs, settings.data.windows_per_song)
-        work = tasks(base, examples)
+        work = tasks(base, left_out.after(prepare_target(base, target, None, settings)).inputs)
 
         def distance(trial: Settings, session: Session) -> float:
             choices = [
@@ -71,7 +70,7 @@ def tune(
 
         space = _ADAPTATION | {f"{settings.adaptation.train}_rate": (1 / 4, 4)}
         settings = _search("adaptation", space, distance, settings, trials, folder, logs)
-    return settings
+    return settings, left_out
 
 
 def _search(

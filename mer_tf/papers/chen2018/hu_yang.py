@@ -1,7 +1,10 @@
 """Clip statistics for Hu and Yang's baseline (2017): dissonance, log-chroma and a cyclic tempogram."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
+from mer_tf.audio import Clip, windows
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.descriptors import spectral
 
@@ -30,3 +33,8 @@ def rhythm(tempogram: FloatArray, tempi: IntArray) -> FloatArray:
 
 def _statistics(frames: FloatArray) -> FloatArray:
     return np.concatenate([frames.mean(axis=0), frames.std(axis=0)])[None]
+
+
+def of_first_window(length: int, clips: Sequence[Clip]) -> dict[str, FloatArray]:
+    """`timbre_and_pitch` for a worker process. `length` is in samples."""
+    return timbre_and_pitch(windows.spread(clips[0], length, 1)[0].samples)

@@ -19,6 +19,8 @@ from mer_tf.system import files
 
 Estimates = dict[str, FloatArray]
 """(songs, 2) for each feature, or for a combination joined by "+"."""
+Curves = dict[tuple[str, str], dict[int, float]]
+"""squared_r at each checkpoint's iteration, by feature and axis."""
 
 BASELINE, UNADAPTED = "Hu and Yang", "Without adaptation"
 BATCH_NORM, LAST = "Batch norm alone (control)", "Adapted, last checkpoint"
@@ -34,10 +36,11 @@ _NOTE = (
 @dataclass(frozen=True)
 class Experiment:
     reference: FloatArray
+    """(songs, 2)."""
     methods: dict[str, Estimates]
     parts: Sequence[IntArray]
-    curves: dict[tuple[str, str], dict[int, float]] = field(default_factory=dict)
-    """squared_r at each checkpoint, by feature and axis."""
+    """The songs of each fold or part, as indices."""
+    curves: Curves = field(default_factory=dict)
 
     def combinations(self) -> list[tuple[str, ...]]:
         names = list(self.methods[UNADAPTED])

@@ -19,9 +19,13 @@ Sequences = Sequence[tuple[FloatArray, FloatArray]]
 
 
 class Member(NamedTuple):
+    """One trained network."""
+
+    name: str
     scale: int
-    partition: int
+    """The length of its sequences, in steps."""
     error: float
+    """Its RMSE on its partition's validation songs."""
     weights: list[FloatArray]
 
 
@@ -98,7 +102,7 @@ class Trainer:
             state.keep_best(network, settings.patience)
 
         state = session.fit(network, epoch, review, rounds=epochs)
-        return min(logs["validation_loss"] for logs in state.history) ** 0.5, state.best
+        return state.lowest_loss**0.5, state.best
 
     def predict(self, member: Member, songs: Sequence[FloatArray]) -> list[FloatArray]:
         self._network.set_weights(member.weights)

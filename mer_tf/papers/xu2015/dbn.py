@@ -8,10 +8,10 @@ from scipy import special
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.models.layers import linear
-from mer_tf.papers.xu2015.baselines import standardiser
 from mer_tf.papers.xu2015.feature_sets import GROUPS
 from mer_tf.settings import Belief
 from mer_tf.training.loop import Session
+from mer_tf.training.support_vectors import standardiser
 
 
 class RBM(keras.Model):

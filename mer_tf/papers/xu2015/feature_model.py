@@ -1,6 +1,5 @@
 """The papers' models that take features instead of audio, and their model folders."""
 
-import hashlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +14,7 @@ from mer_tf.export.agreement import require_close
 from mer_tf.export.serving_graph import named_axes
 from mer_tf.inference import model_folder
 from mer_tf.inference.litert import LiteFunction
+from mer_tf.models.network import weights_key
 from mer_tf.papers.xu2015.feature_sets import WIDTHS
 
 WEIGHTS = "weights.npz"
@@ -62,7 +62,7 @@ class FeatureModel:
         version = path / model_folder.SAVED_MODEL / "1"
         tflite.save({"serving_default": tflite.traced(score_song, *specs)}, version, *parts)
         (path / model_folder.TFLITE).write_bytes(content := tflite.from_saved_model(version))
-        card.id = hashlib.sha256(b"".join(w.tobytes() for w in weights.values())).hexdigest()[:16]
+        card.id = weights_key(weights.values())
         card.features = names
         card.write(path)
 

@@ -7,7 +7,9 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, special
 
+from mer_tf.audio import Clip
 from mer_tf.conventions import SAMPLE_RATE, SILENCE_RMS, STEP, FloatArray
+from mer_tf.datasets import medleys
 from mer_tf.datasets.tables import read_table
 from mer_tf.errors import AudioError, require_extra
 from mer_tf.papers.xu2015 import group_d
@@ -150,3 +152,8 @@ def _deam_features(path: Path | None, steps: int) -> FloatArray:
     times = [row.value("frametime") for row in rows]
     nearest = np.searchsorted(times, np.arange(steps) / 2 - 0.25).clip(max=len(rows) - 1)
     return np.array([[row.value(name) for name in names] for row in rows])[nearest]
+
+
+def describe_medley(names: Sequence[str], clips: Sequence[Clip]) -> dict[str, FloatArray]:
+    """`describe` for a worker process."""
+    return describe(medleys.load(clips), names, clips[0].path)

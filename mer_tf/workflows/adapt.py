@@ -1,0 +1,67 @@
+"""The steps of `mer-tf adapt`, and what a report says of any adaptation."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from mer_tf.adaptation.pipeline import Transfer, prepare_target, transfer
+from mer_tf.datasets import Dataset
+from mer_tf.evaluation.assessment import Assessment, assess
+from mer_tf.inference.model import Model
+from mer_tf.models.trained import Trained
+from mer_tf.settings import Settings
+from mer_tf.system import files
+from mer_tf.workflows.left_out import LeftOut
+from mer_tf.workflows.run import Run
+from mer_tf.workflows.run_folder import CONFIG
+
+SCORING_ONLY = "The target's own ratings are used for scoring only: they train and choose nothing."
+
+
+def adapt_model(
+    unadapted: Model,
+    music: Dataset,
+    ratings: Dataset | None,
+    settings: Settings,
+    out: Path,
+    checkpoints: Path,
+) -> LeftOut:
+    """Fill `out` with the adapted model, its report and its logs."""
+    run = Run(f"Adapting to {music.folder.resolve().name}", settings, out, checkpoints)
+    base = Trained.load(unadapted.folder)
+    target = run.left_out.after(prepare_target(base, music, ratings, settings))
+    done = transfer(base, target, settings, run.session)
+    songs = done.inputs.songs
+    after = run.score_onto_card(run.export(done.model, out, songs), songs, "target")
+    report_transfer(
+        run, done, None, assess(unadapted, after.songs, done.model.card.known.rated), after
+    )
+    files.write_text(out / CONFIG, settings.to_toml())
+    left_out = run.conclude([music, ratings])
+    shutil.rmtree(checkpoints, ignore_errors=True)
+    return left_out
+
+
+def report_transfer(
+    run: Run, done: Transfer, source: Assessment | None, before: Assessment, after: Assessment
+) -> None:
+    report, memory, windows = run.report, done.model.memory, done.inputs.windows
+    report.notes += done.notes + ([SCORING_ONLY] if after.scores else [])
+    report.results |= {
+        "target": {"before": before.scores, "after": after.scores} if after.scores else None,
+        "adaptation": done.results,
+    }
+    report.add_assessments(source, before, after)
+    if "leave_one_out" in done.results:
+        report.scores["Your ratings, each left out in turn"] = done.results["leave_one_out"]
+    report.add_changes(done.results["changes"], memory.embedding, done.before, done.after)
+    trained = done.model.card.known.trained
+    labels: dict[str, Sequence[object]] = {
+        "domain": ["source"] * len(memory.song) + ["target"] * len(done.before),
+        "song": [trained[i].name for i in memory.song]
+        + [windows.songs[i].path.name for i in windows.owners],
+    }
+    for name, target in (("before", done.before), ("after", done.after)):
+        run.monitor.embeddings(name, np.vstack([memory.embedding, target]), labels)

@@ -1,0 +1,37 @@
+"""The one record of the songs that a command could not read."""
+
+from collections.abc import Sequence
+from typing import Protocol, TypeVar
+
+from mer_tf.datasets import Dataset, Unreadable
+from mer_tf.system.console import Problems
+
+
+class _Result(Protocol):
+    @property
+    def unreadable(self) -> Unreadable: ...
+
+
+Result = TypeVar("Result", bound=_Result)
+
+
+class LeftOut:
+    """Gathers what each step could not read, and tells the user of each song once."""
+
+    def __init__(self) -> None:
+        self.songs: Unreadable = {}
+        self.problems = Problems()
+
+    def add(self, unreadable: Unreadable) -> None:
+        for path, cause in unreadable.items():
+            self.problems.add(f"Left out: {self.songs.setdefault(path, cause)}")
+
+    def after(self, result: Result) -> Result:
+        """A step's result, once its unreadable songs are on record."""
+        self.add(result.unreadable)
+        return result
+
+    def with_problems_of(self, datasets: Sequence[Dataset | None]) -> list[str]:
+        """The datasets' own problems, and then these."""
+        every = [*(dataset.problems for dataset in datasets if dataset), self.problems]
+        return [problem for problems in every for problem in problems]

@@ -1,0 +1,94 @@
+"""What every training run keeps as its steps go by: a session, a report, and the songs left out."""
+
+import dataclasses
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from mer_tf.audio import windows
+from mer_tf.backend import tf
+from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
+from mer_tf.datasets import Dataset, Song
+from mer_tf.errors import AudioError
+from mer_tf.evaluation.assessment import Assessment, assess
+from mer_tf.export.trained import write_folder
+from mer_tf.inference.model import Model
+from mer_tf.models.trained import Trained
+from mer_tf.reports import plots
+from mer_tf.reports.report import Report
+from mer_tf.settings import Heads, Settings
+from mer_tf.system.console import say
+from mer_tf.training.loop import Session, mirrored
+from mer_tf.training.monitor import Monitor
+from mer_tf.workflows.left_out import LeftOut
+from mer_tf.workflows.run_folder import TENSORBOARD
+
+_SAMPLES_TO_CHECK = 45 * SAMPLE_RATE
+"""One and a half of the longest automatic window."""
+
+
+class Run:
+    def __init__(
+        self,
+        title: str,
+        settings: Settings | Heads,
+        out: Path,
+        checkpoints: Path,
+        notes: Sequence[str] = (),
+    ) -> None:
+        self.out, self.left_out = out, LeftOut()
+        self.report = Report(title, settings.to_toml(), list(notes))
+        self.monitor = Monitor(out / TENSORBOARD)
+        self.monitor.settings(settings)
+        if tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.enable_op_determinism()
+        on_all_devices = isinstance(settings, Settings) and settings.mirrored
+        strategy = mirrored() if on_all_devices else tf.distribute.get_strategy()
+        self.session = Session("", settings.seed, self.monitor, checkpoints, strategy)
+
+    def readable(self, songs: Sequence[Song]) -> list[Song]:
+        return [song for song in songs if song.path not in self.left_out.songs]
+
+    def export(self, model: Trained, draft: Path, songs: Sequence[Song]) -> Model:
+        """Write the model's folder, checked on the first readable one of `songs`."""
+        say("Exporting the model, and checking the exports against Keras")
+        write_folder(model, draft, self._some_music(songs))
+        return Model(draft)
+
+    def score_onto_card(self, exported: Model, songs: Sequence[Song], name: str) -> Assessment:
+        """Score `songs` with an export, and put the scores on its card as `name`."""
+        found = self.left_out.after(assess(exported, self.readable(songs)))
+        if found.scores:
+            scores = exported.card.scores | {name: found.scores}
+            dataclasses.replace(exported.card, scores=scores).write(exported.folder)
+        return found
+
+    def conclude(self, datasets: Sequence[Dataset | None]) -> LeftOut:
+        """Write the report and the metrics, and tell the main findings."""
+        report = self.report
+        for name, scores in report.scores.items():
+            values = {
+                f"{axis}_{key}": value for axis in AXES for key, value in scores[axis].items()
+            }
+            stage = "scores/" + "_".join(re.findall(r"\w+", name.lower()))
+            self.monitor.scalars(
+                stage, {"step": 0} | {k: v for k, v in values.items() if v is not None}
+            )
+        self.monitor.close()
+        report.figures["Training curves"] = plots.curves(self.monitor.curves)
+        report.problems = self.left_out.with_problems_of(datasets)
+        report.write(self.out)
+        for note in report.notes:
+            say(note)
+        for line in report.lines():
+            print(line)
+        return self.left_out
+
+    def _some_music(self, songs: Sequence[Song]) -> FloatArray:
+        """(samples,)."""
+        for song in self.readable(songs):
+            try:
+                return windows.spread(song.clip, _SAMPLES_TO_CHECK, most=1)[0].samples
+            except AudioError as error:
+                self.left_out.add({song.path: str(error)})
+        raise AudioError("no song is left to check the exports on; check the files")
