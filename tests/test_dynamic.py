@@ -123,7 +123,7 @@ def test_the_feature_sets():
         "groups": (8, 616),
         "song": (1, 6373),
     }
-    assert 7 * len(group_d.group_d(samples)) == feature_sets.GROUPS["D"]
+    assert 7 * len(group_d.describe(samples)) == feature_sets.GROUPS["D"]
     smile = opensmile.Smile(
         opensmile.FeatureSet.ComParE_2016, opensmile.FeatureLevel.LowLevelDescriptors_Deltas
     )
@@ -141,7 +141,7 @@ def test_the_seven_functionals_of_a_ramp():
 def test_group_d_tells_a_tone_from_noise():
     noise = np.random.default_rng(0).normal(0, 0.2, 2 * RATE).astype("f4")
     pure, rough = (
-        {k: np.median(x) for k, x in group_d.group_d(y).items()} for y in (tone(1000, 2), noise)
+        {k: np.median(x) for k, x in group_d.describe(y).items()} for y in (tone(1000, 2), noise)
     )
     assert pure["centre_of_mass"] == pytest.approx(1000, rel=0.01)
     assert pure["zero_crossing_rate"] == pytest.approx(2000, rel=0.03)

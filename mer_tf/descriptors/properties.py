@@ -4,8 +4,7 @@ import numpy as np
 
 from mer_tf.audio import Clip, windows
 from mer_tf.conventions import FloatArray
-from mer_tf.descriptors import spectral
-from mer_tf.descriptors.tonality import key_fits
+from mer_tf.descriptors import onsets, tonality
 
 PROPERTIES = {
     "loudness": "dB of full scale",
@@ -21,12 +20,10 @@ def measure_clip(clip: Clip, length: int) -> FloatArray:
 
 
 def measure(samples: FloatArray) -> FloatArray:
-    """The values of `PROPERTIES` for audio of shape (samples,)."""
-    spectra = spectral.magnitudes(samples, spectral.TONAL_SIZE, 10)
-    major, minor = key_fits(spectral.chromagram(spectra).sum(axis=0))
+    """(samples,) to the four values of `PROPERTIES`, in their units."""
+    spectrogram = tonality.magnitudes(samples)
+    major, minor = tonality.key_fits(tonality.chromagram(spectrogram).sum(axis=0))
     loudness = 10 * np.log10(np.mean(np.square(samples)))
-    brightness = np.average(
-        spectral.hertz(spectral.TONAL_SIZE), weights=spectra.sum(axis=0) + 1e-12
-    )
-    onsets = spectral.onset_strength(spectral.magnitudes(samples, 512, 100))
-    return np.array([loudness, brightness, spectral.tempo(onsets, 100), major - minor])
+    brightness = np.average(tonality.frequencies(), weights=spectrogram.sum(axis=0) + 1e-12)
+    tempo = onsets.tempo(onsets.onset_strength(onsets.magnitudes(samples, size=512)))
+    return np.array([loudness, brightness, tempo, major - minor])

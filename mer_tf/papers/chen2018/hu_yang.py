@@ -6,18 +6,18 @@ import numpy as np
 
 from mer_tf.audio import Clip, windows
 from mer_tf.conventions import FloatArray, IntArray
-from mer_tf.descriptors import spectral
+from mer_tf.descriptors import tonality
 
 WIDTHS = {"timbre": 2, "pitch": 24}
 _TEMPO_CLASSES = 15
 
 
 def timbre_and_pitch(samples: FloatArray) -> dict[str, FloatArray]:
-    spectra = spectral.magnitudes(samples, spectral.TONAL_SIZE, 10)
-    chroma = spectral.chromagram(spectra)
+    spectrogram = tonality.magnitudes(samples)
+    chroma = tonality.chromagram(spectrogram)
     log_chroma = np.log1p(100 * chroma / (chroma.max() + 1e-12))
     return {
-        "timbre": _statistics(spectral.dissonance(spectra)[:, None]),
+        "timbre": _statistics(tonality.dissonance(spectrogram)[:, None]),
         "pitch": _statistics(log_chroma),
     }
 

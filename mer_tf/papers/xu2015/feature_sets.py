@@ -37,12 +37,12 @@ def describe(
         found["organisers"] = np.hstack([f(x, axis=2) for x in seconds for f in (np.mean, np.std)])
         if "groups" in names:
             auditory = np.array([name.startswith("audSpec_Rfilt") for name in columns])
-            spectral = np.array([name.startswith(("pcm_fftMag", "mfcc")) for name in columns])
-            groups = [low_level[:, kept] for kept in (auditory, spectral, ~auditory & ~spectral)]
-            # In pieces of five minutes, or a long song's frames would fill the memory.
+            cepstral = np.array([name.startswith(("pcm_fftMag", "mfcc")) for name in columns])
+            groups = [low_level[:, kept] for kept in (auditory, cepstral, ~auditory & ~cepstral)]
+            # In parts of five minutes, or a long song's frames would fill the memory.
             parts = np.array_split(samples, 1 + steps // _CHUNK_STEPS)
             groups.append(
-                np.vstack([np.column_stack(list(group_d.group_d(x).values())) for x in parts])
+                np.vstack([np.column_stack(list(group_d.describe(x).values())) for x in parts])
             )
             found["groups"] = np.hstack([functionals(group, steps) for group in groups])
     return {
