@@ -110,7 +110,7 @@ def test_the_harmonic_cqt_agrees_with_librosa():
     assert np.percentile(errors[expected > -40], 99) < 1.5
 
 
-def test_salience_in_chunks_is_salience_in_one_piece():
+def test_salience_in_chunks_is_salience_in_one_pass():
     layer, samples = salience.Salience(), music(1.3)
     whole = layer.network(layer.transform(samples[None]))[0]
     layer.chunk = 20

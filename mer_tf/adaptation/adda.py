@@ -65,9 +65,11 @@ class WassersteinADDA(keras.Model):
         return list(self.trackers)
 
     def call(self, inputs: Tensor) -> Tensor:
+        """A batch of the target's inputs to their emotion, (batch, axes)."""
         return self.regressor(self.target_encoder(inputs, training=False), training=False)
 
     def train_step(self, data: tuple[Tensor, Tensor]) -> dict[str, Tensor]:
+        """One iteration, on batches of shape (batch, ...). Gives each logged scalar's running mean."""
         source, target = data
         for representations, inputs in zip(source, target[:-1], strict=True):
             seen = self.target_encoder(inputs, training=False)
@@ -79,6 +81,7 @@ class WassersteinADDA(keras.Model):
         return {tracker.name: tracker.result() for tracker in self.trackers}
 
     def _update_critic(self, source: Tensor, target: Tensor) -> tuple[Tensor, Tensor]:
+        """Two (batch, ...) representations to the scalar loss and Wasserstein estimate."""
         with tf.GradientTape() as tape:
             of_source, of_target = tf.split(self.critic(tf.concat([source, target], 0)), 2)
             estimate = tf.reduce_mean(of_source) - tf.reduce_mean(of_target)
@@ -89,6 +92,7 @@ class WassersteinADDA(keras.Model):
         return loss, estimate
 
     def _update_encoder(self, target: Tensor) -> tuple[Tensor, Tensor]:
+        """The target's (batch, ...) inputs to the scalar loss and the anchor's part in it."""
         drift = tf.constant(0.0)
         original = self.source_encoder(target, training=False) if self.anchor else None
         with tf.GradientTape() as tape:
@@ -102,6 +106,7 @@ class WassersteinADDA(keras.Model):
         return loss, drift
 
     def _gradient_penalty(self, source: Tensor, target: Tensor) -> Tensor:
+        """A scalar, from points between two (batch, ...) representations."""
         shape = [tf.shape(source)[0]] + [1] * (len(source.shape) - 1)
         between = target + keras.random.uniform(shape, seed=self.seeds) * (source - target)
         with tf.GradientTape() as tape:
@@ -115,6 +120,7 @@ class WassersteinADDA(keras.Model):
 def _descend(
     optimizer: keras.Optimizer, tape: tf.GradientTape, loss: Tensor, model: keras.Model
 ) -> None:
+    """One step of `model` down the scalar `loss`."""
     # Replicas' gradients are summed, and each loss is already a mean.
     share = tf.constant(1 / tf.distribute.get_strategy().num_replicas_in_sync)
     variables = model.trainable_variables
@@ -122,6 +128,6 @@ def _descend(
 
 
 def _relative_change(new: Tensor, old: Tensor) -> Tensor:
-    """The variance of the change over a batch, as a share of the old values' variance."""
+    """The variance of the change over (batch, ...), as a share of the old values' variance."""
     spread = tf.reduce_sum(tf.math.reduce_variance(old, axis=0)) + 1e-9
     return tf.reduce_sum(tf.math.reduce_variance(new - old, axis=0)) / spread

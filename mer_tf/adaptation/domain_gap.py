@@ -11,13 +11,17 @@ from mer_tf.conventions import FloatArray
 from mer_tf.descriptors.properties import PROPERTIES
 
 _MOST_ROWS = 2000
+"""Distances are between all pairs, so more rows are thinned out."""
 _TRACKED_R2 = 0.2
-_NOTABLE_GAP = 0.3
+"""A probe that explains less of a property does not follow it."""
+_NOTABLE_GAP, _SIGNIFICANCE = 0.3, 0.05
+"""Domains differ from this many standard deviations of the source, if Welch's test agrees."""
 _NOTABLE_SHARE = 0.2
+"""Adaptation responded if it closed or widened this much of a gap."""
 
 
 def domain_distance(source: FloatArray, target: FloatArray) -> float:
-    """The energy distance (Székely and Rizzo) of two sets of rows, over the source's own spread.
+    """The energy distance (Székely and Rizzo) of two (rows, ...) sets, over the source's own spread.
 
     It is 0 for equal distributions, but for sampling noise.
     """
@@ -40,6 +44,7 @@ def what_changed(
 
     A linear probe learns to read the property from the source's (embedding, properties). Its
     readings of the target's embeddings `before` and `after` tell how much of the gap was closed.
+    Embeddings have the shape (windows, width), and properties (windows, 4), NaN where unmeasured.
     """
     known, measured = (~np.isnan(values[:, 0]) for values in (source[1], properties))
     embedding, values = source[0][known].astype(float), source[1][known]
@@ -53,7 +58,8 @@ def what_changed(
         was, now = (float(probe.predict(x[measured]).mean()) for x in (before, after))
         gap = float((other.mean() - own.mean()) / spread)
         differs = (
-            abs(gap) >= _NOTABLE_GAP and stats.ttest_ind(own, other, equal_var=False).pvalue < 0.05
+            abs(gap) >= _NOTABLE_GAP
+            and stats.ttest_ind(own, other, equal_var=False).pvalue < _SIGNIFICANCE
         )
         closed = (
             float((was - now) / gap) if differs and 1 + probe.best_score_ >= _TRACKED_R2 else None

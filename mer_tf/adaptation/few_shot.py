@@ -16,20 +16,31 @@ from sklearn.decomposition import PCA
 
 from mer_tf.conventions import AXES, FloatArray
 
+# Prior standard deviations, on the ratings' scale of -1..1.
 _OFFSET = 0.3
+"""Listeners may lie this much higher or lower: about the spread of the ratings of a set."""
 _REMIX = (0.03, 0.2)
+"""For each standard deviation of the model's answer: the axes stay as they are, or they may reverse."""
 _BLOCK = (0.0, 0.1, 0.25)
+"""What one block adds to a typical song: nothing, a little, or as much as the model itself says."""
 _NOISE = (0.08, 0.13, 0.2, 0.3)
+"""What nothing explains: from a crowd's mean rating to one hurried listener's."""
+
 _COMPONENTS = 24
+"""Of each block. A few dozen ratings cannot place more directions."""
 _MOST_BLOCKS = 4
+"""The grid triples with each block, so more are taken as one."""
+_LEAST_SPREAD = 0.05
+"""Keeps an axis on which the model hardly moves from being blown up."""
 
 
 class Fit(NamedTuple):
     kernel: FloatArray
-    """From (embedding, emotion) to the change of emotion."""
+    """(width + 2, 2): from the embedding and the emotion to the change of emotion."""
     bias: FloatArray
+    """(2,)."""
     left_out: FloatArray
-    """Each rated clip's emotion by a fit, and a choice of sizes, without its own rating."""
+    """(clips, 2): each rated clip's emotion by a fit, and a choice of sizes, without its own rating."""
 
 
 class Basis:
@@ -38,10 +49,11 @@ class Basis:
     def __init__(
         self, embedding: FloatArray, emotion: FloatArray, blocks: dict[str, list[int]]
     ) -> None:
+        """From the target's (songs, width) embedding and (songs, 2) emotion."""
         both = np.hstack([embedding, emotion]).astype(float)
         spans = list(blocks.values()) if len(blocks) <= _MOST_BLOCKS else [[0, embedding.shape[1]]]
         identity = np.eye(both.shape[1])
-        maps = [identity[:, -len(AXES) :] / np.maximum(emotion.std(axis=0), 0.05)]
+        maps = [identity[:, -len(AXES) :] / np.maximum(emotion.std(axis=0), _LEAST_SPREAD)]
         for start, end in spans:
             pca = PCA(min(_COMPONENTS, len(both) - 1, end - start), svd_solver="full").fit(
                 both[:, start:end]
@@ -52,12 +64,12 @@ class Basis:
         self._sizes = [one.shape[1] for one in maps]
 
     def coordinates(self, embedding: FloatArray, emotion: FloatArray) -> FloatArray:
-        """A row for each clip, with a last column of ones for the offset."""
+        """(clips, width) and (clips, 2) to (clips, coordinates). The last is 1, for the offset."""
         projected = (np.hstack([embedding, emotion]) - self.mean) @ self.map
         return np.column_stack([projected, np.ones(len(projected))])
 
     def priors(self) -> Iterator[FloatArray]:
-        """Each candidate's prior standard deviation of every coordinate's weight."""
+        """Each candidate's prior standard deviation of every weight, (coordinates,)."""
         for sizes in itertools.product(_REMIX, *[_BLOCK] * (len(self._sizes) - 1)):
             yield np.append(np.repeat(sizes, self._sizes), _OFFSET)
 
@@ -65,7 +77,7 @@ class Basis:
 def fit_correction(
     basis: Basis, embedding: FloatArray, emotion: FloatArray, ratings: FloatArray
 ) -> Fit:
-    """Fit the rated clips' `embedding` and the model's `emotion` for them to their `ratings`."""
+    """Fit the rated clips' embedding, (clips, width), and emotion, (clips, 2), to ratings like that."""
     x, residual = basis.coordinates(embedding, emotion), ratings - emotion
     evidences, weights, loo_evidences, loo_errors = [], [], [], []
     for prior in basis.priors():
@@ -94,7 +106,10 @@ def fit_correction(
 def most_informative(
     basis: Basis, embedding: FloatArray, emotion: FloatArray, count: int
 ) -> list[int]:
-    """The clips whose ratings would most reduce the doubt about all the others, best first."""
+    """The clips whose ratings would most reduce the doubt about all the others, best first.
+
+    `embedding` has the shape (clips, width), and `emotion` (clips, 2).
+    """
     x = basis.coordinates(embedding, emotion)
     covariance = np.diag(np.mean([prior**2 for prior in basis.priors()], axis=0))
     spread, noise = x.T @ x, np.mean(np.square(_NOISE))

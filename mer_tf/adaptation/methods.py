@@ -18,6 +18,8 @@ from mer_tf.settings import Adaptation
 from mer_tf.training import alignment, augmentation
 from mer_tf.training.loop import Session, State
 
+_STATISTICS_BATCH = 32
+
 Watcher = Callable[[Branch, int, FloatArray], None]
 """Is shown each checkpoint's iteration and its representations of the target, and has no say."""
 
@@ -43,7 +45,7 @@ class _Trainee(NamedTuple):
 def adapt_branch(
     task: Task, settings: Adaptation, session: Session, watcher: Watcher | None = None
 ) -> tuple[Branch, FloatArray, Choice]:
-    """The adapted branch, its representations of the target, and what was chosen."""
+    """The adapted branch, its (windows, ...) representations of the target, and what was chosen."""
     branch, source, target, examples = task
     selector = CheckpointSelector(source, target, branch.regressor, settings)
     if settings.method == "none":
@@ -52,7 +54,7 @@ def adapt_branch(
         candidate = dataclasses.replace(branch, encoder=copy_of(branch.encoder))
         rng = np.random.default_rng(session.seed)
         windows = augmentation.equally_long(examples, rng.permutation(len(target)), rng)
-        alignment.reestimate_statistics(candidate.encoder, windows.batch(32))
+        alignment.reestimate_statistics(candidate.encoder, windows.batch(_STATISTICS_BATCH))
         moved = represent(candidate, examples)
         choice = selector.choose([{"step": 1} | selector.measure(moved)])
     elif settings.method == "coral":
@@ -73,7 +75,7 @@ def adapt_branch(
 
 
 def represent(branch: Branch, examples: Examples) -> FloatArray:
-    """The branch's representation of each window, through its adapter if it has one."""
+    """(windows, ...): the branch's representation of each, through its adapter if it has one."""
     return np.asarray(branch.adapted(examples.apply(branch.encoder)))
 
 
@@ -83,6 +85,7 @@ def _with_adapter(branch: Branch, change: keras.Model) -> Branch:
 
 
 def _adapter_trainee(target: FloatArray) -> _Trainee:
+    """A new adapter on the target's (windows, ...) representations."""
     unchanged = keras.Model(x := keras.Input(target.shape[1:]), keras.layers.Identity()(x))
     model, rows = adapter.build_adapter(target), tf.constant(target, tf.float32)
 
@@ -109,6 +112,7 @@ def _encoder_trainee(branch: Branch, candidate: Branch, examples: Examples) -> _
 
 
 def _rows(rows: Tensor, draws: IntArray) -> tf.data.Dataset:
+    """A batch of the (rows, ...) for each line of `draws`, (steps, clips)."""
     return tf.data.Dataset.from_tensor_slices(draws).map(lambda indices: tf.gather(rows, indices))
 
 

@@ -14,6 +14,7 @@ from mer_tf.inference.source_memory import Source
 from mer_tf.settings import Adaptation
 
 _SMALLEST_GAIN = 0.01
+"""In `domain_distance`. Less than this may be sampling noise."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,7 @@ class CheckpointSelector:
     def __init__(
         self, source: Source, target: FloatArray, regressor: keras.Model, settings: Adaptation
     ) -> None:
+        """`target` is the unadapted representation, (windows, ...)."""
         self.source, self.target = source.representations, target
         self._regressor, self._settings, self._finding = regressor, settings, ""
         if settings.keep_content and settings.method != "none":
@@ -53,8 +55,9 @@ class CheckpointSelector:
         self.unadapted = self.measure(target)
 
     def measure(self, moved: FloatArray) -> dict[str, float]:
-        """The distance to `source`, and Spearman's correlation with the unadapted model's worse axis."""
+        """For (windows, ...): the distance to `source`, and the worse axis's rank agreement with before."""
         gaps = ((self._ranked(moved) - self._ranks) ** 2).sum(axis=0)
+        # Spearman's formula, which stays finite where a constant answer has no correlation.
         agreement = 1 - 6 * gaps.max() / (len(moved) * (len(moved) ** 2 - 1))
         return {"distance": domain_distance(self.source, moved), "agreement": float(agreement)}
 
@@ -93,4 +96,5 @@ class CheckpointSelector:
         return Choice(step, logs["distance"], start, logs["agreement"], reason)
 
     def _ranked(self, representation: FloatArray) -> FloatArray:
+        """(windows, ...) to the ranks of their emotion, (windows, axes)."""
         return np.asarray(stats.rankdata(self._regressor(representation, training=False), axis=0))

@@ -22,9 +22,14 @@ from scipy import linalg, special
 from mer_tf.conventions import FloatArray
 from mer_tf.inference.source_memory import Source
 
+# The candidate sizes of each part. Each grid spans what is plausible, in steps of four to seven:
+# the evidence changes slowly with a variance, so finer steps would give the same average.
 _MUSIC = (0.01, 0.04, 0.15, 0.5)
+"""Shares of the covariance between the source's songs: from more of the same to another genre."""
 _RECORDING = (0.0, 0.03, 0.12, 0.5, 2.0)
+"""Multiples of a random channel's mean square effect: from no change to a worse one than most."""
 _FOREIGN = (0.003, 0.02, 0.1, 0.5)
+"""Shares of the songs' mean variance, in any direction. The least keeps the covariance invertible."""
 _PRODUCTION = 0.01
 """So much of a recording's kind of change comes with any genre, and listeners hear it as music."""
 _UNFAMILIAR, _MOST_DOUBT = 0.35, 0.6
@@ -32,7 +37,7 @@ _UNFAMILIAR, _MOST_DOUBT = 0.35, 0.6
 
 
 def split_shift(source: Source, target: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The target's mean less the source's, as (the part due to music, the part to undo)."""
+    """The mean of `target`, (windows, ...), less the source's: (the part due to music, the part to undo)."""
     known = source.representations.reshape(len(source.representations), -1).astype(float)
     shift = target.reshape(len(target), -1).mean(axis=0) - known.mean(axis=0)
     channels, songs = source.channels.astype(float), np.cov(known.T)

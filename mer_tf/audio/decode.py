@@ -30,11 +30,16 @@ _CONTAINER_OPTIONS = {
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _BLOCK = 65_536
+"""Samples handled at a time. It is also more than the largest Ogg page has bytes."""
 _MISSING_SECONDS = 0.25
+"""A header may be wrong by this much without anything being lost."""
+_DAMAGED_SHARE = 0.05
+_OGG_HEADER = 27
+"""Bytes. The last counts the page's segments, whose lengths follow it."""
 
 
 def stream(source: Clip | str | os.PathLike[str]) -> Iterator[FloatArray]:
-    """Decode a file block by block, in memory that does not grow with its length."""
+    """Decode a file into blocks of shape (samples,), in memory that does not grow with its length."""
     clip = source if isinstance(source, Clip) else Clip(Path(source))
     try:
         with clip.path.open("rb") as file:
@@ -79,7 +84,7 @@ def stream_array(samples: ArrayLike, sample_rate: int) -> Iterator[FloatArray]:
 
 
 def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
-    """Blocks from an open file. A stream may change its rate or channels on the way."""
+    """Blocks of shape (samples,) from an open file. It may change its rate or channels on the way."""
     with av.open(file, "r", options=_CONTAINER_OPTIONS, **_LENIENT_TAGS) as container:
         if not container.streams.audio or container.streams.audio[0].codec_context is None:
             raise AudioError("holds no audio; pass a music file")
@@ -111,7 +116,7 @@ def _frames(container: Any, file: BinaryIO) -> Iterator[av.AudioFrame]:
         for frame in frames:
             seconds += frame.samples / frame.sample_rate
             yield frame
-    if not seconds or lost > max(_MISSING_SECONDS, seconds / 20):
+    if not seconds or lost > max(_MISSING_SECONDS, _DAMAGED_SHARE * seconds):
         raise AudioError("damaged, or not audio; replace it with a whole file")
     if _is_cut_off(container.format.name, promised - seconds, last, file):
         raise AudioError(f"cut off after {seconds:.1f} s; replace it with the whole file")
@@ -129,7 +134,10 @@ def _is_cut_off(container: str, missing_seconds: float, last: Any, file: BinaryI
         file.seek(max(0, size - _BLOCK))
         tail = file.read()
         page = tail[tail.rfind(b"OggS") :]
-        return len(page) < 27 or len(page) < 27 + page[26] + sum(page[27 : 27 + page[26]])
+        if len(page) < _OGG_HEADER:
+            return True
+        segments = page[_OGG_HEADER - 1]
+        return len(page) < _OGG_HEADER + segments + sum(page[_OGG_HEADER:][:segments])
     if container == "wav":
         # FFmpeg takes a WAV's length from the file's size. Piped files state a huge one, or none.
         file.seek(4)
@@ -183,6 +191,7 @@ def _check_length(seconds: float) -> None:
 
 
 def _between(blocks: Iterable[FloatArray], start: float, end: float | None) -> Iterator[FloatArray]:
+    """The part of the (samples,) blocks between two times in seconds."""
     first = round(start * SAMPLE_RATE)
     stop = None if end is None else round(end * SAMPLE_RATE)
     position = 0
@@ -194,6 +203,7 @@ def _between(blocks: Iterable[FloatArray], start: float, end: float | None) -> I
 
 
 def _checked_length(blocks: Iterable[FloatArray]) -> Iterator[FloatArray]:
+    """The same (samples,) blocks, and an error if they add up to too little or too much."""
     total = 0
     for block in blocks:
         total += len(block)

@@ -15,41 +15,43 @@ from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
 
 def rms(samples: FloatArray) -> float:
+    """The root mean square of (samples,), where full scale is 1."""
     return float(np.sqrt(np.mean(np.square(samples))))
 
 
 def at_level(samples: FloatArray, decibels: float) -> FloatArray:
-    """The audio at a root-mean-square level in dB of full scale."""
+    """(samples,) at a root-mean-square level in dB of full scale."""
     return (samples * (10 ** (decibels / 20) / max(rms(samples), 1e-9))).astype(np.float32)
 
 
 def filtered(samples: FloatArray, hertz: list[float], decibels: Any) -> FloatArray:
-    """Apply the frequency response that joins the given points on a log-frequency axis."""
+    """(samples,) through the response that joins the given points on a log-frequency axis."""
     size = fft.next_fast_len(len(samples), real=True)
     frequencies = np.maximum(fft.rfftfreq(size, 1 / SAMPLE_RATE), 1)
     gains = 10 ** (np.interp(np.log(frequencies), np.log(hertz), decibels) / 20)
-    spectrum = fft.rfft(samples, size) * gains.astype(np.float32)
-    return np.asarray(fft.irfft(spectrum, size)[: len(samples)], np.float32)
+    shaped = fft.rfft(samples, size) * gains.astype(np.float32)
+    return np.asarray(fft.irfft(shaped, size)[: len(samples)], np.float32)
 
 
 def equalised(samples: FloatArray, spread_db: float, rng: np.random.Generator) -> FloatArray:
+    """(samples,) with six bands at random levels, whose standard deviation is `spread_db`."""
     return filtered(samples, [50, 150, 450, 1300, 4000, 10_000], rng.normal(0, spread_db, 6))
 
 
 def with_noise(samples: FloatArray, snr_db: float, rng: np.random.Generator) -> FloatArray:
-    """Add noise whose colour lies between white and brown."""
+    """(samples,) with noise that falls by 0 to 6 dB an octave: between white and brown."""
     white = rng.standard_normal(len(samples), np.float32)
     noise = filtered(white, [40, 10_240], [0, -8 * rng.uniform(0, 6)])
     return samples + at_level(noise, -snr_db) * rms(samples)
 
 
 def at_speed(samples: FloatArray, factor: float) -> FloatArray:
-    """Faster and higher together, as a tape would be."""
+    """(samples,) faster and higher together, as a tape would be."""
     return np.asarray(soxr.resample(samples, SAMPLE_RATE * factor, SAMPLE_RATE))
 
 
 def at_tempo(samples: FloatArray, factor: float) -> FloatArray:
-    """Faster at the same pitch."""
+    """(samples,) faster at the same pitch."""
     graph = Graph()
     source = graph.add_abuffer(sample_rate=SAMPLE_RATE, format="flt", layout="mono")
     graph.link_nodes(source, graph.add("atempo", str(factor)), graph.add("abuffersink")).configure()
@@ -64,7 +66,7 @@ def at_tempo(samples: FloatArray, factor: float) -> FloatArray:
 
 
 def through_codec(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
-    """Encode at 32 to 64 kbit/s as MP3 or AAC, and decode again."""
+    """(samples,) encoded at 32 to 64 kbit/s, as MP3 or one time in five as AAC, and decoded again."""
     container, codec = ("mp3", "libmp3lame") if rng.random() < 0.8 else ("mp4", "aac")
     data = encode(samples, SAMPLE_RATE, container, codec, int(rng.choice([32, 48, 64])) * 1000)
     return np.resize(np.concatenate(list(audio.stream_file(io.BytesIO(data)))), len(samples))

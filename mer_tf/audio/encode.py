@@ -25,6 +25,7 @@ def encode(samples: FloatArray, rate: int, container: str, codec: str, bit_rate:
 
 
 def as_frame(samples: FloatArray, rate: int) -> av.AudioFrame:
+    """(samples,) or (samples, channels) at `rate` Hz, for FFmpeg."""
     layout = "mono" if samples.ndim == 1 else f"{samples.shape[1]}c"
     packed = np.ascontiguousarray(samples, np.float32).reshape(1, -1)
     frame = av.AudioFrame.from_ndarray(packed, format="flt", layout=layout)

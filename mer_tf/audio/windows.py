@@ -31,9 +31,10 @@ class Window(NamedTuple):
 def cut(
     blocks: Iterable[FloatArray], length: int, *, hop: int = 0, grid: int = 1
 ) -> Iterator[Window]:
-    """Windows of `length` samples, end to end or every `hop`. The last ends where the audio ends.
+    """Windows of `length` samples from (samples,) blocks, end to end or every `hop`.
 
-    Audio shorter than `length` is one short window. `grid` rounds the audio's length down.
+    The last ends where the audio ends. Audio shorter than `length` is one short window. `grid` rounds
+    the audio's length down.
     """
     pending: list[FloatArray] = []
     kept_from = total = covered = start = 0
@@ -71,7 +72,7 @@ def joined_frames(
 
 
 def fade(steps: int) -> FloatArray:
-    """The weights with which a timeline's window fades in and out where it overlaps its neighbours."""
+    """(steps,): the weights with which a timeline's window fades into its neighbours."""
     middles = np.arange(steps, dtype=np.float32) + 0.5
     return np.minimum(np.minimum(middles, middles[::-1]), WINDOW_STEPS - HOP_STEPS)
 
@@ -92,7 +93,7 @@ def cross_faded(runs: Iterable[tuple[int, FloatArray]]) -> Iterator[FloatArray]:
 
 
 def with_context(runs: Iterable[FloatArray], size: int) -> Iterator[tuple[FloatArray, slice]]:
-    """Regroup a stream of frames into about `size` at a time plus context, and the part to keep."""
+    """Regroup (steps, width) runs into about `size` steps plus context, each with the part to keep."""
     pending: list[FloatArray] = []
     before = 0
     for run in runs:

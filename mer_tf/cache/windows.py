@@ -94,6 +94,7 @@ def _unpadded_batches(features: Iterable[FloatArray]) -> Iterator[FloatArray]:
 
 @functools.lru_cache(maxsize=8)
 def _compiled(model: keras.Model, bins: int) -> Tensor:
+    """The model as a graph that takes (batch, frames, bins)."""
     signature = [tf.TensorSpec([None, None, bins])]
     return tf.function(lambda x: model(x, training=False), signature, autograph=False)
 
@@ -153,4 +154,5 @@ class Extractor:
 
 
 def _records(compute: Callable[[Tensor], Tensor], cuts: list[Window]) -> list[records.Record]:
+    """`compute` takes (samples,) to (frames, bins)."""
     return [{"features": compute(tf.constant(cut.samples)).numpy()} for cut in cuts]

@@ -53,7 +53,7 @@ def load(clips: Sequence[audio.Clip]) -> FloatArray:
 
 
 def on_grid(song: Song, steps: int) -> FloatArray:
-    """A song's ratings at 0.5 s, 1.0 s and so on: the mean of those nearest to each, or NaN."""
+    """(steps, 2): a song's ratings at 0.5 s, 1.0 s and so on. Each is the mean of the nearest, or NaN."""
     places = np.round(2 * np.array(list(song.timeline), float)).astype(int) - 1
     inside = (places >= 0) & (places < steps)
     counts = np.bincount(places[inside], minlength=steps).astype(float)

@@ -34,7 +34,7 @@ def play(
     seconds: float,
     rng: np.random.Generator,
 ) -> FloatArray:
-    """Chords and a melody: "keys" is struck and has a drum, "strings" is bowed, higher and hissy."""
+    """(samples,) of chords and a melody: "keys" is struck, with a drum; "strings" is bowed and hissy."""
     beat = 60 / (105 * 1.6**tempo)
     tonic = rng.integers(48, 60) + (5 if style == "strings" else 0)
     music = np.zeros(round(seconds * SAMPLE_RATE), np.float32)

@@ -15,7 +15,7 @@ PROPERTIES = {
 
 
 def measure_clip(clip: Clip, length: int) -> FloatArray:
-    """The properties of a song's first sounding window."""
+    """The properties, (4,), of a song's first sounding window of `length` samples."""
     return measure(windows.spread(clip, length, 1)[0].samples)
 
 

@@ -69,11 +69,12 @@ def key_fits(chroma: FloatArray) -> FloatArray:
 
 
 def roughness(first: FloatArray, second: FloatArray) -> FloatArray:
-    """How rough two pure tones sound together: Plomp and Levelt's curve in Sethares's form (1993)."""
+    """How rough two pure tones, in Hz and of any shape, sound together (Plomp and Levelt; Sethares 1993)."""
     distance = 0.24 * np.abs(first - second) / (0.021 * np.minimum(first, second) + 19)
     return np.asarray(np.exp(-3.5 * distance) - np.exp(-5.75 * distance))
 
 
 def _unit(x: FloatArray) -> FloatArray:
+    """(..., 12), centred and of unit length."""
     centred = x - x.mean(axis=-1, keepdims=True)
     return np.asarray(centred / (np.linalg.norm(centred, axis=-1, keepdims=True) + 1e-12))

@@ -20,6 +20,9 @@ from mer_tf.training.pretraining import DistilledEncoder
 
 _ROWS = EXCERPT_SAMPLES // Spectra.hop_length
 _EXCERPTS_FOR_FITTING = 2000
+"""Enough for a few hundred principal components."""
+_WARM_UP_PARTS = 30
+"""The learning rate rises during the first of this many parts of the training."""
 
 
 def distil(labels: TeacherLabels, settings: Student, session: Session) -> DistilledEncoder:
@@ -46,11 +49,12 @@ def train_student(
     model = keras.Model(network.input, segments)
     steps = math.ceil(len(excerpts) / settings.batch_size)
     total = steps * settings.epochs
+    warm_up = total // _WARM_UP_PARTS
     rate = keras.optimizers.schedules.CosineDecay(
         0.0,
-        total - total // 30,
+        total - warm_up,
         warmup_target=settings.learning_rate,
-        warmup_steps=total // 30 or 1,
+        warmup_steps=warm_up or 1,
     )
     optimizer = keras.optimizers.Adam(rate, weight_decay=settings.weight_decay or None)
     model.compile(optimizer, loss=_segment_and_clip_error, jit_compile=False)
@@ -131,6 +135,7 @@ def _teacher_components(excerpts: Sequence[records.Location], settings: Student)
 
 
 def _segment_and_clip_error(targets: Tensor, estimates: Tensor) -> Tensor:
+    """Two (batch, segments, components) to (batch,): the error of each segment, and of their mean."""
     errors = estimates - targets
     return tf.reduce_mean(errors**2, axis=[1, 2]) + tf.reduce_mean(
         tf.reduce_mean(errors, 1) ** 2, 1

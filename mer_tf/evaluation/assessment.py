@@ -27,10 +27,12 @@ class Assessment:
 
     @property
     def emotion(self) -> FloatArray:
+        """(songs, 2)."""
         return np.array([(p.valence, p.arousal) for p in self.predictions]).reshape(-1, 2)
 
     @property
     def reference(self) -> FloatArray:
+        """(scored songs, 2): their ratings."""
         return np.array([self.songs[index].rating for index in self.scored])
 
 

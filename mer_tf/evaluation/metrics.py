@@ -21,25 +21,27 @@ _VALUES_AT_A_TIME = 1_000_000
 
 
 def r2(reference: FloatArray, estimate: FloatArray) -> Any:
-    """The coefficient of determination: 0 for the reference's mean, negative for worse."""
+    """The coefficient of determination of two (..., songs): 0 for the reference's mean, less for worse."""
     return 1 - _ratio(rmse(reference, estimate) ** 2, reference.var(axis=-1))
 
 
 def pearson_r(reference: FloatArray, estimate: FloatArray) -> Any:
+    """The correlation of two (..., songs)."""
     return _ratio(_covariance(reference, estimate), reference.std(axis=-1) * estimate.std(axis=-1))
 
 
 def squared_r(reference: FloatArray, estimate: FloatArray) -> Any:
-    """What Chen (2018) calls R². It hides a wrong sign, offset or spread."""
+    """What Chen (2018) calls R², of two (..., songs). It hides a wrong sign, offset or spread."""
     return pearson_r(reference, estimate) ** 2
 
 
 def rmse(reference: FloatArray, estimate: FloatArray) -> Any:
+    """The root-mean-square error of two (..., songs), on the ratings' scale."""
     return np.sqrt(np.mean((reference - estimate) ** 2, axis=-1))
 
 
 def ccc(reference: FloatArray, estimate: FloatArray) -> Any:
-    """Lin's concordance: 1 only where the two are equal."""
+    """Lin's concordance of two (..., songs): 1 only where they are equal."""
     offset = reference.mean(axis=-1) - estimate.mean(axis=-1)
     spread = reference.var(axis=-1) + estimate.var(axis=-1) + offset**2
     return _ratio(2 * _covariance(reference, estimate), spread)
@@ -106,6 +108,7 @@ def table(scores: Scores, title: str, *, intervals: bool = False) -> Iterator[st
 
 
 def _covariance(first: FloatArray, second: FloatArray) -> Any:
+    """Of two (..., songs)."""
     return np.mean(first * second, axis=-1) - first.mean(axis=-1) * second.mean(axis=-1)
 
 

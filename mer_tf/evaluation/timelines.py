@@ -18,6 +18,7 @@ from mer_tf.system.console import progress
 
 METRICS = {name: metrics.METRICS[name] for name in ("rmse", "pearson_r", "ccc")}
 _CLEAR_CHANGE, _FOLLOWED = 0.2, 0.8
+"""A change of the ratings that counts, and the share of its own way that an estimate must go."""
 
 
 def score_timelines(
@@ -48,6 +49,7 @@ def delay(joined: Sequence[medleys.Medley], estimates: Sequence[FloatArray]) -> 
     """The median seconds after a change of song until the estimate has gone 80% of its way.
 
     Changes of under 0.2 in the ratings do not count.
+    Each estimate has the shape (steps, 2).
     """
     delays = []
     for medley, estimate in zip(joined, estimates, strict=True):

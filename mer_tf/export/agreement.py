@@ -12,7 +12,7 @@ TOLERANCE = 1e-3
 
 
 def keras_score(model: keras.Model, samples: FloatArray, window: int) -> FloatArray:
-    """A song's emotion from the Keras model itself: the reference for every export."""
+    """(samples,) to the song's emotion, (2,), by the Keras model: the reference for every export."""
     cuts = [cut for cut in windows.cut([samples], window) if not cut.is_silent]
     if not cuts:
         return np.full(len(AXES), np.nan)
@@ -21,6 +21,7 @@ def keras_score(model: keras.Model, samples: FloatArray, window: int) -> FloatAr
 
 
 def require_close(name: str, found: ArrayLike, expected: ArrayLike) -> None:
+    """Refuse an export whose answers, of any shape, stray from Keras's."""
     if not np.allclose(found, expected, rtol=0, atol=TOLERANCE, equal_nan=True):
         error = np.max(np.abs(np.subtract(found, expected)))
         raise ModelError(

@@ -19,7 +19,7 @@ from mer_tf.models.trained import Trained
 def write_version(
     trained: Trained, path: Path, samples: FloatArray, model: keras.Model | None = None
 ) -> None:
-    """Write one version for TF Serving, and check it against Keras on `samples`."""
+    """Write one version for TF Serving, and check it against Keras on music of shape (samples,)."""
     model = model or trained.network.assemble()
     window = trained.card.window_samples
     signatures = serving_graph.signatures(trained.network, model, window)

@@ -53,6 +53,7 @@ def signatures(network: Network, model: keras.Model, window: int) -> dict[str, A
 
 
 def named_axes(emotion: Tensor) -> dict[str, Tensor]:
+    """(..., 2) to one tensor for each axis."""
     return {axis: emotion[..., index] for index, axis in enumerate(AXES)}
 
 
@@ -85,7 +86,7 @@ def frames_of(model: Any, audio: Tensor) -> Tensor:
 
 
 def _score_songs(model: Any, audio: Tensor, window: int) -> dict[str, Tensor]:
-    """Each row's mean over its sounding windows, weighted by the time they add."""
+    """(batch, samples) to each row's mean over its sounding windows, weighted by the time they add."""
     samples = tf.shape(audio)[1]
     length = tf.minimum(samples, window)
     starts = tf.range(0, samples, window)
@@ -105,12 +106,14 @@ def _score_songs(model: Any, audio: Tensor, window: int) -> dict[str, Tensor]:
 
 
 def _decoded(wav: Tensor) -> Tensor:
+    """A scalar string of WAV bytes to (samples,)."""
     samples, rate = tf.audio.decode_wav(wav)
     cure = f"the WAV file's sample rate must be {SAMPLE_RATE} Hz; resample it"
     return _unless(tf.reduce_mean(samples, axis=1), tf.equal(rate, SAMPLE_RATE), cure)
 
 
 def _checked(audio: Tensor) -> Tensor:
+    """(batch, samples), or an error for the client."""
     audio = _unless(
         audio, tf.shape(audio)[1] >= MIN_SAMPLES, f"audio must be at least 1 s at {SAMPLE_RATE} Hz"
     )
@@ -120,6 +123,6 @@ def _checked(audio: Tensor) -> Tensor:
 
 
 def _unless(value: Tensor, condition: Tensor, message: str) -> Tensor:
-    """`value`, or an error for the client if `condition` is false."""
+    """`value`, of any shape, or an error for the client if the scalar `condition` is false."""
     with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[message])]):
         return tf.identity(value)

@@ -14,7 +14,7 @@ def convert(
     specs: Sequence[tf.TensorSpec],
     *owners: keras.Layer,
 ) -> bytes:
-    """A TFLite model of `function`, whose weights belong to `owners`."""
+    """A TFLite model of `function`, for inputs of any shape in `specs`. Its weights belong to `owners`."""
     with tempfile.TemporaryDirectory() as folder:
         save({"serving_default": traced(function, *specs)}, Path(folder), *owners)
         return from_saved_model(Path(folder))
@@ -28,6 +28,7 @@ def from_saved_model(path: Path) -> bytes:
 
 
 def traced(function: Callable[..., dict[str, Tensor]], *specs: tf.TensorSpec) -> Any:
+    """`function` as a graph, for inputs of any shape in `specs`."""
     return tf.function(function, autograph=False).get_concrete_function(*specs)
 
 

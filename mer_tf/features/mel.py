@@ -25,6 +25,7 @@ class LogMel(FrontEnd):
         self.filter_bank = FilterBank(bank, n_fft=1024, hop_length=512, rows=16)
 
     def call(self, audio: Tensor) -> Tensor:
+        """(batch, samples) to (batch, frames, 96), from -80 to 0 dB."""
         level = decibels(tf.maximum(self.filter_bank(audio), 1e-10))
         return tf.maximum(level - tf.reduce_max(level, axis=[1, 2], keepdims=True), -80.0)
 
@@ -59,5 +60,6 @@ class WhisperMel(FrontEnd):
         self.filter_bank = FilterBank(bank, n_fft=400, hop_length=160, rows=20)
 
     def call(self, audio: Tensor) -> Tensor:
+        """(batch, samples) to (batch, 100 frames a second, 80)."""
         level = decibels(tf.maximum(self.filter_bank(resample(audio, _TEACHER_RATE)), 1e-10))
         return tf.maximum(level, tf.reduce_max(level, axis=[1, 2], keepdims=True) - 80) / 40 + 1

@@ -39,6 +39,7 @@ class Spectra(FrontEnd):
         return samples // 2205
 
     def call(self, audio: Tensor) -> Tensor:
+        """(batch, samples) to (batch, rows, 580), in dB."""
         batch, rows = tf.shape(audio)[0], tf.shape(audio)[1] // 2205
         mel = self.mel(audio[:, 220:])[:, : rows * MEL_STEPS]
         pitch = self.pitch(audio[:, 1102:])[:, :rows]
@@ -50,7 +51,7 @@ class Spectra(FrontEnd):
 
 
 def _pitch_bank(n_fft: int) -> FloatArray:
-    """Triangles a third of a semitone apart, and never narrower than the transform's own bins."""
+    """(180, bins): triangles a third of a semitone apart, and never narrower than a bin."""
     centres = PITCHES[:, None]
     widths = np.maximum(centres * (2 ** (1 / PITCH_BINS_PER_OCTAVE) - 1), SAMPLE_RATE / n_fft)
     distances = np.abs(np.fft.rfftfreq(n_fft, 1 / SAMPLE_RATE) - centres)

@@ -43,6 +43,7 @@ class Texture(keras.layers.Layer):
     """Level and onset strength in 16 bands, spectral contrast in 5, and the loudest band's level."""
 
     def call(self, rows: Tensor, sounding: Tensor) -> Tensor:
+        """(batch, rows, 580) to (batch, rows, 38), in tens of dB."""
         mel = mel_frames(rows)
         contrast = tf.abs(tf.matmul(mel, np.diff(np.eye(MEL_BANDS, dtype="f4"), append=0)[:, :-1]))
         parts = [
@@ -59,6 +60,7 @@ class Rhythm(keras.layers.Layer):
     """How strongly onsets recur at 0.8 to 16 Hz, in low, middle and high bands, over 3 s."""
 
     def call(self, rows: Tensor, sounding: Tensor) -> Tensor:
+        """(batch, rows, 580) to (batch, rows, 42)."""
         time = np.arange(-75, 76)[:, None] / 50
         rates = np.geomspace(0.8, 16, 48)
         taper = np.exp(-0.5 * (time / np.minimum(0.7, 5 / rates)) ** 2)
@@ -91,6 +93,7 @@ class Harmony(keras.layers.Layer):
     """
 
     def call(self, rows: Tensor, sounding: Tensor) -> Tensor:
+        """(batch, rows, 580) and (batch, rows, 1) to (batch, rows, 70)."""
         bins = PITCH_BINS_PER_OCTAVE
         # The square root of the amplitude, less its local mean, leaves the peaks of quiet notes too.
         level = tf.exp(rows[..., _MEL_COLUMNS:] * (math.log(10) / 40))
@@ -137,12 +140,13 @@ class Harmony(keras.layers.Layer):
 
 
 def _onsets(mel: Tensor) -> Tensor:
-    """The rise since the last frame. The cap keeps the end of a silence from counting for much."""
+    """(batch, frames, bands): the rise in dB. The cap keeps the end of a silence from counting for much."""
     rise = tf.pad(mel[:, 1:] - mel[:, :-1], [[0, 0], [1, 0], [0, 0]])
     return tf.clip_by_value(rise, 0.0, 15.0)
 
 
 def _band_means(bins: int, bands: int) -> FloatArray:
+    """(bins, bands): the matrix that averages adjacent bins."""
     members = np.eye(bands, dtype="f4")[np.arange(bins) * bands // bins]
     return np.asarray(members / members.sum(axis=0))
 

@@ -49,6 +49,7 @@ class _Salience(FrontEnd):
         raise NotImplementedError
 
     def call(self, audio: Tensor) -> Tensor:
+        """(batch, samples) to (batch, frames, 360)."""
         transform = self.transform(audio)
 
         def append_chunk(start: Tensor, done: Tensor) -> tuple[Tensor, Tensor]:
@@ -155,5 +156,6 @@ def find_weights() -> Path:
 
 
 def _folded(kernel: FloatArray, bias: FloatArray) -> list[FloatArray]:
+    """A (time, bins, inputs, filters) kernel and its bias, remade to compute `_FOLD` bins at once."""
     shifted = [np.pad(kernel, [(0, 0), (n, _FOLD - 1 - n), (0, 0), (0, 0)]) for n in range(_FOLD)]
     return [np.concatenate(shifted, axis=-1), np.tile(bias, _FOLD)]

@@ -1,4 +1,4 @@
-"""What the spectral front ends share: band energies, decibels and resampling."""
+"""The short-time Fourier transform that the front ends share: band energies, decibels and resampling."""
 
 import math
 
@@ -9,6 +9,7 @@ from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
 
 def decibels(power: Tensor) -> Tensor:
+    """Of a power of any shape."""
     return tf.math.log(power) * (10 / math.log(10))
 
 

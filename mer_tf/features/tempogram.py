@@ -24,12 +24,12 @@ class Novelty(keras.layers.Layer):
 
     def __init__(self, **kwargs: object) -> None:
         super().__init__(**kwargs)
-        self.spectrum = FilterBank(np.eye(513), n_fft=1024, hop_length=512, rows=16, magnitude=True)
+        self.stft = FilterBank(np.eye(513), n_fft=1024, hop_length=512, rows=16, magnitude=True)
         bands = np.searchsorted(_BAND_EDGES, np.fft.rfftfreq(1024, 1 / SAMPLE_RATE))
         self.bands = np.eye(len(_BAND_EDGES) + 1, dtype="f4")[bands]
 
     def call(self, audio: Tensor) -> Tensor:
-        magnitude = self.spectrum(audio)
+        magnitude = self.stft(audio)
         magnitude /= tf.reduce_max(magnitude, axis=[1, 2], keepdims=True) + 1e-12
         compressed = tf.math.log(1 + 1000 * tf.maximum(magnitude, 10 ** (-74 / 20))) / math.log(
             1001
@@ -79,6 +79,7 @@ class Tempogram(FrontEnd):
         )
 
     def call(self, audio: Tensor) -> Tensor:
+        """(batch, samples) to (batch, frames, 571)."""
         novelty = self.novelty(audio)
         sums = self.correlation(novelty)
         centres = tf.range(tf.shape(sums)[1]) * _STEP
@@ -89,7 +90,7 @@ class Tempogram(FrontEnd):
 
 
 def _hann(length: float) -> FloatArray:
-    """An odd number of weights, about `length`, that sum to 1."""
+    """(taps,): an odd number of weights, about `length`, that sum to 1."""
     window = np.hanning(2 * round(length / 2) + 3)[1:-1]
     return np.asarray(window / window.sum())
 

@@ -71,6 +71,7 @@ def _key(path: Path, model_id: str, kind: type) -> bytes:
 
 
 def _packed(array: np.ndarray) -> dict[str, str]:
+    """An array of shape (n,), for JSON."""
     return {"type": array.dtype.str, "bytes": base64.b64encode(array.tobytes()).decode()}
 
 

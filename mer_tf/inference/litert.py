@@ -21,7 +21,7 @@ class LiteFunction:
         self.inputs: list[str] = sorted(self._run.get_input_details())
 
     def __call__(self, *example: FloatArray) -> dict[str, FloatArray]:
-        """`example` holds an array for each of `inputs`, without a batch axis."""
+        """An array of any shape for each of `inputs`. Neither they nor the outputs have a batch axis."""
         with self._lock:
             outputs = self._run(
                 **{name: x[None] for name, x in zip(self.inputs, example, strict=True)}

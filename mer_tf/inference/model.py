@@ -69,6 +69,7 @@ class Timeline:
 
     @property
     def emotion(self) -> FloatArray:
+        """(steps, 2)."""
         return np.stack([self.valence, self.arousal], axis=1)
 
     @property
@@ -88,7 +89,7 @@ class Model:
         self._content = {name: self.card.content(self.folder, name) for name in needed}
 
     def predict(self, source: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
-        """Score the whole of a file, or of samples at `sample_rate`."""
+        """Score a whole file, or (samples,) or (samples, channels) at `sample_rate` Hz."""
         self.require(timeline=False)
         cuts = windows.cut(blocks_of(source, sample_rate), self.card.window_samples)
         scored = ((self._main(window.samples), window.added) for window in cuts)
@@ -108,7 +109,7 @@ class Model:
         return Prediction(valence, arousal, familiar, mean[3:].astype("f4"), tuple(sorted(nearest)))
 
     def timeline(self, source: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
-        """Emotion every half second, for a file or for samples at `sample_rate`."""
+        """Emotion every half second of a file, or of (samples,) or (samples, channels)."""
         self.require(timeline=True)
         parts = windows.with_context(self.frames(source, sample_rate), _STEPS_AT_A_TIME)
         return Timeline.of(
@@ -163,10 +164,12 @@ def _reopen(kind: type[Model], path: Path, identifier: str) -> Model:
 
 
 def both_axes(outputs: dict[str, FloatArray]) -> FloatArray:
+    """Valence and arousal side by side, (..., 2)."""
     return np.stack([outputs[axis] for axis in AXES], axis=-1)
 
 
 def blocks_of(source: File | ArrayLike, sample_rate: int | None) -> Iterable[FloatArray]:
+    """Mono blocks of shape (samples,) at 22,050 Hz."""
     if isinstance(source, str | os.PathLike | audio.Clip):
         return audio.stream(source)
     if sample_rate is None:

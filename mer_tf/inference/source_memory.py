@@ -28,15 +28,17 @@ class SourceMemory:
     """One row for each remembered window of the training songs."""
 
     embedding: FloatArray
+    """(rows, width)."""
     ratings: FloatArray
+    """(rows, 2)."""
     song: IntArray
-    """The row's song, as an index into the card's `songs.trained`."""
+    """(rows,): the row's song, as an index into the card's `songs.trained`."""
     properties: FloatArray
-    """The musical properties of `descriptors.properties`; NaN in rows that were not measured."""
+    """(rows, 4), of `descriptors.properties`; NaN in rows that were not measured."""
     channels: FloatArray
-    """Not by window: how each of some random recording channels moves the embedding."""
+    """(channels, width): how each of some random recording channels moves the embedding."""
     distances: FloatArray
-    """Each row's mean distance to its nearest rows of other artists, sorted."""
+    """(rows,): each row's mean distance to its nearest rows of other artists, sorted."""
 
     @classmethod
     def remember(
@@ -49,7 +51,10 @@ class SourceMemory:
         *,
         channels: FloatArray,
     ) -> "SourceMemory":
-        """`artist` numbers the rows' artists. New music is seldom by one of them."""
+        """From the fields' arrays, and each row's artist as a number, (rows,).
+
+        New music is seldom by one of those artists, so a row's own artist is not among its neighbours.
+        """
         rounded = embedding.astype(np.float16).astype(np.float32)
         memory = cls(rounded, ratings, song, properties, channels.astype(np.float16), np.zeros(0))
         squared = memory._squared_distances(rounded)
@@ -76,7 +81,7 @@ class SourceMemory:
         )
 
     def compare(self, embeddings: FloatArray) -> tuple[FloatArray, IntArray]:
-        """Each embedding's familiarity, and the training song that it is nearest to.
+        """(n, width) embeddings to their familiarity and their nearest training songs, each (n,).
 
         Familiarity is the share of the training music that lies further from its own neighbours:
         about 0.5 for more of the same, and near 0 for music unlike any of it.
@@ -88,12 +93,15 @@ class SourceMemory:
 
     @functools.cached_property
     def _lengths(self) -> FloatArray:
+        """(rows,), squared."""
         return np.asarray(np.square(self.embedding).sum(axis=1))
 
     def _squared_distances(self, embeddings: FloatArray) -> FloatArray:
+        """(n, width) to (n, rows)."""
         own = np.square(embeddings).sum(axis=1, keepdims=True)
         return np.asarray(np.maximum(0, own + self._lengths - 2 * embeddings @ self.embedding.T))
 
     def _near(self, squared: FloatArray) -> FloatArray:
+        """(n, rows) to the mean distance of the nearest rows, (n,)."""
         count = max(1, min(_NEIGHBOURS, len(self.embedding) // 4))
         return np.asarray(np.sqrt(np.partition(squared, count - 1, axis=1)[:, :count]).mean(axis=1))

@@ -28,12 +28,13 @@ class Residual(keras.layers.Layer):
         self.up = self.add_weight((self.hidden, shape[-1]), "zeros", name="up")
 
     def call(self, x: Tensor) -> Tensor:
+        """(batch, width) to the same shape."""
         hidden = tf.tanh(tf.matmul((x - self.centre) / self.spread, self.down))
         return x + self.spread * (self.offset + tf.matmul(hidden, self.up) / self.hidden)
 
 
 def build_adapter(target: FloatArray, *, hidden: int = 32) -> keras.Model:
-    """An adapter for representations like the rows of `target`."""
+    """An adapter for representations like those of `target`, (windows, ...)."""
     representation = keras.Input(target.shape[1:])
     residual = Residual(hidden, _spread(target))
     output = layers.Reshape(target.shape[1:])(residual(layers.Flatten()(representation)))
@@ -44,6 +45,7 @@ def build_adapter(target: FloatArray, *, hidden: int = 32) -> keras.Model:
 def build_linear_adapter(
     shape: tuple[int, ...], kernel: FloatArray, bias: FloatArray
 ) -> keras.Model:
+    """A fixed adapter from a (width, width) kernel and a (width,) bias on the flattened `shape`."""
     representation = keras.Input(shape)
     output = layers.Reshape(shape)(linear(layers.Flatten()(representation), kernel, bias))
     return keras.Model(representation, output, name="adapter")
@@ -54,6 +56,7 @@ def build_dense_critic(source: FloatArray, *, clip: float | None, hidden: int = 
 
     Fixed factors undo the smallness of clipped weights, so that its slope is near 1 at any clip
     and the adversarial loss can be weighed against others.
+    `source` has the shape (rows, ...).
     """
     representation = keras.Input(source.shape[1:], name="representation")
     width, limit = source[0].size, clip or 0.1
@@ -76,4 +79,5 @@ def chained(first: keras.Model | None, second: keras.Model) -> keras.Model:
 
 
 def _spread(rows: FloatArray) -> float:
+    """The typical standard deviation of one value of (rows, ...)."""
     return float(np.sqrt(rows.var(axis=0).mean()) + 1e-9)

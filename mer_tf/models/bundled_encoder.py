@@ -48,6 +48,7 @@ def build_student(outputs: int, *, width: int = 192) -> keras.Model:
 
 
 def _activated(x: Tensor) -> Tensor:
+    """Batch norm and ReLU, on any shape."""
     return layers.ReLU()(layers.BatchNormalization(momentum=0.95)(x))
 
 
@@ -68,13 +69,14 @@ class Statistics(keras.layers.Layer):
     """Averaged `Moments` to each value's mean and then each value's standard deviation."""
 
     def call(self, moments: Tensor) -> Tensor:
+        """(..., 1 + 2 x values) to (..., 2 x values)."""
         powers = moments[..., 1:] / (moments[..., :1] + EPSILON)
         mean, square = tf.split(powers, 2, axis=-1)
         return tf.concat([mean, tf.sqrt(tf.nn.relu(square - mean**2) + 100 * EPSILON)], axis=-1)
 
 
 def build_describer(student: keras.Model) -> tuple[keras.Model, dict[str, np.ndarray]]:
-    """Rows of `Spectra` to statistics over the window, and which of those belong to each block."""
+    """(batch, rows, 580) to (batch, statistics) over the window, and each block's columns among those."""
     rows = keras.Input((None, Spectra.bins), name="features")
     sounding = Sounding()(rows)
     parts = [student(rows), *(layer()(rows, sounding) for layer in (Texture, Rhythm, Harmony))]
@@ -85,7 +87,7 @@ def build_describer(student: keras.Model) -> tuple[keras.Model, dict[str, np.nda
 
 
 def build_encoder(describer: keras.Model, kernel: FloatArray, bias: FloatArray) -> keras.Model:
-    """The describer, and a fixed projection of its statistics."""
+    """The describer, and a fixed projection of its statistics by a (statistics, width) kernel."""
     representation = linear(describer.output, kernel, bias, name="projection")
     return keras.Model(describer.input, representation, name="encoder")
 

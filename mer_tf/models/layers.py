@@ -30,10 +30,11 @@ class Standardise(keras.layers.Layer):
         self.scale = self.add_weight(shape[-1:], "ones", trainable=False, name="scale")
 
     def call(self, x: Tensor) -> Tensor:
+        """(..., width) to the same shape."""
         return (x - self.mean) * self.scale
 
     def set_moments(self, mean: FloatArray, variance: FloatArray) -> None:
-        """A value that never moved in the training music must not blow up on other music."""
+        """Each is (width,). A value that never moved in training must not blow up on other music."""
         self.set_weights([mean, np.maximum(variance, 1e-2 * np.median(variance) + 1e-12) ** -0.5])
 
 
@@ -45,6 +46,7 @@ class ClipWeights(keras.constraints.Constraint):
         self.limit = limit
 
     def __call__(self, weights: Tensor) -> Tensor:
+        """Weights of any shape."""
         return keras.ops.clip(weights, -self.limit, self.limit)
 
     def get_config(self) -> dict[str, Any]:
@@ -74,12 +76,13 @@ class Bounded(keras.layers.Layer):
     """Emotion on its scale, -1..1, and NaN where the audio is silent."""
 
     def call(self, emotion: Tensor, audio: Tensor) -> Tensor:
+        """(batch, 2) and (batch, samples) to (batch, 2)."""
         power = tf.reduce_mean(tf.square(audio), axis=1, keepdims=True)
         return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(power >= SILENCE_RMS**2, 0.0, np.nan)
 
 
 def linear(x: Tensor, kernel: FloatArray, bias: FloatArray | float = 0.0, **options: Any) -> Tensor:
-    """Apply a fixed linear map, as a dense layer that training leaves alone."""
+    """(..., inputs) by a fixed (inputs, outputs) kernel, as a dense layer that training leaves alone."""
     layer = keras.layers.Dense(kernel.shape[1], trainable=False, **options)
     output = layer(x)
     layer.set_weights([kernel, np.broadcast_to(bias, kernel.shape[1:])])

@@ -83,6 +83,7 @@ def build_musicnn(checkpoint: Path, *, patch: int = PATCH_FRAMES) -> keras.Model
 
 
 def _normalise(x: Tensor, index: int) -> Tensor:
+    """The checkpoint's batch norm of this number, on any shape."""
     return layers.BatchNormalization(name=_name("batch_normalization", index))(x)
 
 

@@ -41,6 +41,7 @@ class Branch:
         return [AXES.index(axis) for axis in self.axes]
 
     def adapted(self, representation: Tensor) -> Tensor:
+        """(batch, ...) through the adapter, if there is one."""
         return representation if self.adapter is None else self.adapter(representation)
 
 
@@ -63,12 +64,12 @@ class Network:
         return [slice(int(start), int(end)) for start, end in itertools.pairwise(ends)]
 
     def fusion(self) -> FloatArray:
-        """The matrix that takes the branches' outputs, side by side, to each axis's mean."""
+        """(outputs, 2): the matrix that takes the branches' outputs, side by side, to each axis's mean."""
         votes = np.eye(len(AXES))[[column for branch in self.branches for column in branch.columns]]
         return np.asarray(votes / np.maximum(1, votes.sum(axis=0)))
 
     def corrected(self, kernel: FloatArray, bias: FloatArray) -> "Network":
-        """With a further correction, which sees the emotion as this network gives it."""
+        """With a further correction, (width + 2, 2) and (2,), that sees this network's emotion."""
         if self.correction is not None:
             passed_on = np.eye(len(AXES)) + kernel[-len(AXES) :]
             kernel, bias = (
@@ -89,7 +90,7 @@ class Network:
     def from_representations(
         self, representations: list[FloatArray]
     ) -> tuple[FloatArray, FloatArray]:
-        """`head` for arrays. The emotion is not yet clipped to its scale."""
+        """Each branch's (batch, ...) to the embedding, (batch, width), and the unclipped (batch, 2)."""
         inputs = [keras.Input(branch.shape) for branch in self.branches]
         embedding, emotion = keras.Model(inputs, self.head(inputs))(representations)
         return embedding.numpy(), emotion.numpy()
@@ -179,7 +180,7 @@ def copy_of(model: keras.Model) -> keras.Model:
 
 
 def weights_key(arrays: Iterable[FloatArray]) -> str:
-    """A short name for a model's weights, whatever their shapes."""
+    """A short name for a model's weights, of any shape."""
     return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]
 
 
@@ -188,4 +189,5 @@ def _first_output(model: keras.Model) -> keras.Model:
 
 
 def _joined(tensors: list[Tensor]) -> Tensor:
+    """(batch, n) tensors side by side."""
     return keras.layers.Concatenate()(tensors) if len(tensors) > 1 else tensors[0]

@@ -61,6 +61,7 @@ def clipped(clip: float | None) -> dict[str, object]:
 
 
 def _convolved(x: Tensor, **options: object) -> Tensor:
+    """(batch, positions, ...) to (batch, n)."""
     x = layers.Reshape((x.shape[1], -1))(x)
     for filters, width, stride in _HEAD:
         x = layers.Conv1D(filters, width, stride, activation="elu", **options)(x)

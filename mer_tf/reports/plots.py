@@ -42,7 +42,7 @@ def draw_plane(axes: Any) -> None:
 
 
 def plane(emotion: FloatArray, names: Sequence[str]) -> Figure:
-    """Songs on the valence-arousal plane, with their names if there are few."""
+    """(songs, 2) on the valence-arousal plane, with their names if there are few."""
     figure, (axes,) = panels(1, size=(6.5, 6.3))
     draw_plane(axes)
     axes.scatter(*emotion.T, s=26 if len(emotion) < 200 else 8, color=BLUE, alpha=0.75, lw=0)
@@ -55,7 +55,7 @@ def plane(emotion: FloatArray, names: Sequence[str]) -> Figure:
 
 
 def planes(sets: dict[str, tuple[str, FloatArray]]) -> Figure:
-    """One plane for each title, from (colour's name, points)."""
+    """One plane for each title, from its colour's name and (songs, 2) points."""
     figure, axes = panels(len(sets))
     for one, (title, (colour, points)) in zip(axes, sets.items(), strict=True):
         draw_plane(one)
@@ -65,7 +65,7 @@ def planes(sets: dict[str, tuple[str, FloatArray]]) -> Figure:
 
 
 def against_ratings(sets: dict[str, tuple[str, FloatArray, FloatArray]]) -> Figure:
-    """Predicted against rated, from (colour's name, reference, estimate) for each title."""
+    """Predicted against rated: for each title a colour's name, and (songs, 2) ratings and estimates."""
     figure, axes = panels(2 * len(sets), columns=max(2, len(sets)))
     for index, one in enumerate(axes):
         column, title = index // len(sets), list(sets)[index % len(sets)]
@@ -81,7 +81,7 @@ def against_ratings(sets: dict[str, tuple[str, FloatArray, FloatArray]]) -> Figu
 
 
 def domains(source: FloatArray, before: FloatArray, after: FloatArray) -> Figure:
-    """Both domains along the line between their means, and the source's widest direction across it."""
+    """Three (windows, width) along the line between the domains' means, and the widest direction across."""
     centre = source.mean(axis=0)
     along = before.mean(axis=0) - centre
     along /= np.linalg.norm(along) + 1e-12
@@ -109,7 +109,7 @@ def domains(source: FloatArray, before: FloatArray, after: FloatArray) -> Figure
 
 
 def timelines(songs: dict[str, FloatArray]) -> Figure:
-    """For each of the first few songs, both curves over time and the path through the plane."""
+    """For each of the first few songs' (steps, 2), both curves and the path through the plane."""
     shown = list(songs.items())[:_MOST_TIMELINES]
     figure = Figure(figsize=(12, 3.6 * len(shown)), layout="constrained")
     grid = figure.subplots(len(shown), 2, width_ratios=(2.3, 1), squeeze=False)
@@ -132,6 +132,7 @@ def timelines(songs: dict[str, FloatArray]) -> Figure:
 def timelines_against_ratings(
     references: Sequence[FloatArray], runs: dict[str, list[FloatArray]]
 ) -> Figure:
+    """Each song's (steps, 2) ratings, and each run's estimates of the same shape."""
     figure, axes = panels(2 * len(references), columns=2, size=(6, 2.8))
     for index, one in enumerate(axes):
         song, column = divmod(index, 2)

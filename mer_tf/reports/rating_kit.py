@@ -42,7 +42,7 @@ def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
 
 
 def excerpt(path: Path) -> tuple[Clip, FloatArray]:
-    """What to rate of a song: all of a short one, or 20 sounding seconds from the middle."""
+    """What to rate of a song, and its (samples,): all of a short one, or 20 s of the middle."""
     opening = audio.load(Clip(path, 0, _WHOLE_UP_TO_SECONDS + 1))
     if len(opening) < (_WHOLE_UP_TO_SECONDS + 0.5) * SAMPLE_RATE:
         return Clip(path), opening

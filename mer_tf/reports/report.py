@@ -69,6 +69,7 @@ class Report:
         before: FloatArray,
         after: FloatArray,
     ) -> None:
+        """The rows of `domain_gap.what_changed`, and their embeddings, each (windows, width)."""
         rows = [
             [
                 f"{c['property']} ({c['unit']})",

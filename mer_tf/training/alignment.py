@@ -25,7 +25,7 @@ def reestimate_statistics(encoder: keras.Model, batches: tf.data.Dataset) -> Non
 
 
 def coral(source: FloatArray, target: FloatArray) -> keras.Model:
-    """The linear map that gives the target the source's mean and covariance (Sun et al. 2016)."""
+    """CORAL (Sun et al. 2016): the map that gives (rows, ...) the source's mean and covariance."""
     shape = source.shape[1:]
     source, target = (x.reshape(len(x), -1).astype(float) for x in (source, target))
     # The same ridge on both sides leaves alone the directions that a small target does not fill.
@@ -38,6 +38,7 @@ def coral(source: FloatArray, target: FloatArray) -> keras.Model:
 
 
 def _power(covariance: FloatArray, exponent: float) -> FloatArray:
+    """Of a symmetric (width, width) matrix."""
     values, vectors = linalg.eigh(covariance)
     return np.asarray(vectors * values**exponent @ vectors.T)
 

@@ -21,7 +21,7 @@ def equally_long(
     shift: bool = False,
     stretch: float = 0.0,
 ) -> tf.data.Dataset:
-    """The windows in `order`, all as long as the longest: a shorter one goes round again.
+    """The windows in `order`, each (frames, bins) and as long as the longest: a shorter one goes round again.
 
     `shift` starts each at a random frame, and `stretch` changes its speed by up to that share.
     """
@@ -44,7 +44,7 @@ def equally_long(
 def masked(
     windows: tf.data.Dataset, mean: FloatArray, settings: Pretraining, seed: int
 ) -> tf.data.Dataset:
-    """Blank a run of frames and a run of bins (Park et al. 2019) to each bin's `mean`."""
+    """Blank a run of frames and a run of bins (Park et al. 2019) to each bin's `mean`, (bins,)."""
     frames, bins = windows.element_spec.shape
     widths = {"time": int(settings.time_mask * frames), "freq": int(settings.frequency_mask * bins)}
     masks = [(_tfio_mask(name), width) for name, width in widths.items() if width]
@@ -75,6 +75,7 @@ def mixed_up(
 
 
 def _tfio_mask(name: str) -> Callable[[Tensor, int], Tensor]:
+    """A function of (frames, bins) and the widest mask."""
     try:
         # Its native library does not load, and says so. The masks are plain TensorFlow.
         with warnings.catch_warnings(action="ignore"), muted():

@@ -14,6 +14,7 @@ from mer_tf.models.layers import GaussianKernel, linear
 from mer_tf.training.regression import validation_logs
 
 _PENALTIES = np.geomspace(100, 1e-3, 21)
+"""Four to a decade, from a fit that is nearly constant to one that nearly interpolates."""
 
 
 class Ridge(NamedTuple):
@@ -35,6 +36,7 @@ class KernelPath:
     def __init__(
         self, x: FloatArray, y: FloatArray, groups: IntArray, *, width: float, centres: int
     ) -> None:
+        """`x` has the shape (rows, ...), `y` (rows, outputs) and `groups` (rows,)."""
         flat = x.reshape(len(x), -1).astype(float)
         self.gamma = float(1 / (2 * width * flat.var(axis=0).sum() + 1e-12))
         self.centres = flat[np.linspace(0, len(x) - 1, min(len(x), centres)).astype(int)]
@@ -58,12 +60,13 @@ class KernelPath:
             yield Ridge(float(penalty), self._whiten @ weights, fitted, estimate + self.mean)
 
     def _solve(self, rows: IntArray | slice) -> FloatArray:
+        """(penalties, directions, outputs): the weights from these rows alone."""
         values, vectors = linalg.eigh(self._x[rows].T @ self._x[rows], driver="evd")
         projected = vectors.T @ (self._x[rows].T @ self._y[rows])
         return np.asarray(vectors @ (projected / (values + _PENALTIES[:, None])[..., None]))
 
     def apply(self, ridge: Ridge, representation: Tensor) -> Tensor:
-        """The fit as Keras layers, on the last axis of `representation`."""
+        """The fit as Keras layers, from (..., width) to (..., outputs)."""
         kernel = GaussianKernel(len(self.centres), self.gamma)
         similarity = kernel(representation)
         kernel.set_weights([self.centres.T])

@@ -51,7 +51,7 @@ class Monitor:
     def embeddings(
         self, name: str, vectors: FloatArray, labels: dict[str, Sequence[object]]
     ) -> None:
-        """Add points to the embedding projector, with a column of metadata for each label."""
+        """Add (points, width) to the embedding projector, with a column of metadata for each label."""
         if self.folder is None:
             return
         entry = self._projector.embeddings.add(

@@ -84,13 +84,14 @@ def fit_by_gradient(
 def validation_logs(
     axes: Sequence[str], reference: FloatArray, estimate: FloatArray
 ) -> dict[str, float]:
+    """The loss and each axis's R², from two (songs, axes)."""
     scores = zip(axes, metrics.r2(reference.T, estimate.T), strict=True)
     logs = {f"validation_r2_{axis}": float(value) for axis, value in scores if np.isfinite(value)}
     return logs | {"validation_loss": float(np.mean((reference - estimate) ** 2))}
 
 
 def feature_moments(examples: Examples, most: int = 512) -> tuple[FloatArray, FloatArray]:
-    """Each bin's mean and variance, over up to `most` windows."""
+    """Each bin's mean and variance, (bins,), over up to `most` windows."""
     order = np.unique(np.linspace(0, len(examples.locations) - 1, most).astype(int))
     moments = [(x.mean(0), x.var(0)) for x in examples.features(order).as_numpy_iterator()]
     means, variances = np.array(moments).transpose(1, 0, 2)

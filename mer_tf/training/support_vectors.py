@@ -16,7 +16,7 @@ _COSTS = [0.1, 0.5, 2]
 
 
 def standardiser(rows: FloatArray) -> keras.Model:
-    """To zero mean and unit variance, with openSMILE's occasional wild values cut off."""
+    """To the zero mean and unit variance of (rows, n), with openSMILE's occasional wild values cut off."""
     features = keras.Input(rows.shape[1:])
     mean, spread = rows.mean(axis=0, dtype=float), rows.std(axis=0, dtype=float)
     scaling = Standardise()
@@ -26,7 +26,7 @@ def standardiser(rows: FloatArray) -> keras.Model:
 
 
 def support_vectors(x: FloatArray, y: FloatArray) -> keras.Model:
-    """An RBF support vector regression for each column of `y`, as arrays in Keras layers.
+    """An RBF support vector regression from (rows, n) to each column of (rows, outputs), in Keras layers.
 
     The cost is chosen by three-fold cross-validation over runs of adjacent rows.
     """

@@ -44,7 +44,7 @@ def frames_describer(network: Network) -> sequences.Describer:
 
 
 def estimate(network: Network, songs: Sequence[FloatArray]) -> list[FloatArray]:
-    """The timeline of each song's frames."""
+    """Each song's frames, (steps, width), to its timeline, (steps, 2)."""
     compiled = tf.function(network.timeline, reduce_retracing=True, autograph=False)
     return [compiled(tf.constant(frames)).numpy() for frames in songs]
 

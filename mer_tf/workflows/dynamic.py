@@ -134,6 +134,7 @@ def _fit(
 def _estimate(
     run: Run, model: Trained | FeatureModel, scored: list[Medley], settings: Dynamic
 ) -> list[tuple[Medley, FloatArray]]:
+    """Each readable medley with its timeline, (steps, 2)."""
     if isinstance(model, Trained):
         series = describe(run, scored, timeline_head.frames_describer(model.network))
         found = timeline_head.estimate(model.network, [one.features["frames"] for one in series])
@@ -200,7 +201,7 @@ def _report(report: Report, estimates: Estimates) -> dict[str, dict[str, metrics
 
 
 def _report_heads(report: Report, model: Model, found: list[tuple[Medley, FloatArray]]) -> None:
-    """How the song's value and the mean of its timeline agree across songs."""
+    """How the song's value and the mean of its timeline, (steps, 2), agree across songs."""
     static = assessment.predict_songs(model, [medley.songs[0] for medley, _ in found])
     means = {
         medley.songs[0].path: estimate[~np.isnan(estimate[:, 0])] for medley, estimate in found
@@ -219,6 +220,7 @@ def _report_heads(report: Report, model: Model, found: list[tuple[Medley, FloatA
 
 
 def _write_predictions(path: Path, found: list[tuple[Medley, FloatArray]]) -> None:
+    """A row for each step of each (steps, 2) timeline."""
     lines = [output.header(["time", *AXES], "csv")]
     for medley, estimate in found:
         name = table_name(medley.songs[0].path, path.parent)

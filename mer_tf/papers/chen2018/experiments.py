@@ -32,10 +32,12 @@ class Trace:
     folder: Path
 
     def record(self, branch: Branch, step: int, representation: FloatArray) -> None:
+        """Keep the answers for the target's (windows, ...) representations at this iteration."""
         with files.atomic(self._own(branch) / f"{step}.npy") as draft:
             np.save(draft, branch.regressor(representation, training=False))
 
     def of(self, branch: Branch) -> dict[int, FloatArray]:
+        """(windows, axes) by iteration, in order."""
         return dict(
             sorted((int(path.stem), np.load(path)) for path in self._own(branch).glob("[!.]*.npy"))
         )

@@ -13,6 +13,7 @@ _TEMPO_CLASSES = 15
 
 
 def timbre_and_pitch(samples: FloatArray) -> dict[str, FloatArray]:
+    """(samples,) to (1, n) statistics of dissonance and of log-chroma."""
     spectrogram = tonality.magnitudes(samples)
     chroma = tonality.chromagram(spectrogram)
     log_chroma = np.log1p(100 * chroma / (chroma.max() + 1e-12))
@@ -32,9 +33,10 @@ def rhythm(tempogram: FloatArray, tempi: IntArray) -> FloatArray:
 
 
 def _statistics(frames: FloatArray) -> FloatArray:
+    """(frames, n) to (1, 2 x n): means, then standard deviations."""
     return np.concatenate([frames.mean(axis=0), frames.std(axis=0)])[None]
 
 
 def of_first_window(length: int, clips: Sequence[Clip]) -> dict[str, FloatArray]:
-    """`timbre_and_pitch` for a worker process. `length` is in samples."""
+    """`timbre_and_pitch`, (1, n) each, of a song's first `length` samples. For a worker process."""
     return timbre_and_pitch(windows.spread(clips[0], length, 1)[0].samples)

@@ -74,7 +74,7 @@ class Trainer:
         epochs: int,
         session: Session,
     ) -> tuple[float, list[FloatArray]]:
-        """The best epoch's validation RMSE and weights. `start` are the first layers' weights."""
+        """The best epoch's validation RMSE and weights. `start` fills the first layers, of any shape."""
         network, settings = self._network, self._settings
         for variable, value in zip(
             [*network.variables, *network.optimizer.variables],
@@ -105,6 +105,7 @@ class Trainer:
         return state.lowest_loss**0.5, state.best
 
     def predict(self, member: Member, songs: Sequence[FloatArray]) -> list[FloatArray]:
+        """Each song's (steps, width) inputs to its (steps, outputs)."""
         self._network.set_weights(member.weights)
         return [self._in_windows(features, member.scale).numpy() for features in songs]
 
@@ -167,5 +168,5 @@ def select(errors: FloatArray) -> tuple[list[int], list[int]]:
 
 
 def _any_length(tensor: Tensor, spec: tf.TensorSpec) -> Tensor:
-    """Forget the scale, or Keras would trace its step again for each."""
+    """Forget the scale of (batch, steps, ...), or Keras would trace its step again for each."""
     return tf.raw_ops.PlaceholderWithDefault(input=tensor, shape=spec.shape)

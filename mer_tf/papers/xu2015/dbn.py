@@ -32,9 +32,11 @@ class RBM(keras.Model):
         self.built = True
 
     def call(self, visible: Tensor) -> Tensor:
+        """(batch, visible) to the hidden units' probabilities, (batch, hidden)."""
         return tf.sigmoid(tf.matmul(visible, self.kernel) + self.hidden_bias)
 
     def train_step(self, visible: Tensor) -> dict[str, Tensor]:
+        """One update on (batch, visible). Gives the scalar error of reconstruction."""
         hidden = self(visible)
         on = tf.cast(keras.random.uniform(tf.shape(hidden), seed=self.seeds) < hidden, tf.float32)
         dreamt = tf.matmul(on, self.kernel, transpose_b=True) + self.visible_bias
@@ -61,6 +63,7 @@ class Sparsity(keras.regularizers.Regularizer):
         self.share, self.weight = share, weight
 
     def __call__(self, activity: Tensor) -> Tensor:
+        """(batch, units) to a scalar."""
         mean, share = tf.clip_by_value(tf.reduce_mean(activity, axis=0), 1e-6, 1 - 1e-6), self.share
         divergence = share * tf.math.log(share / mean) + (1 - share) * tf.math.log(
             (1 - share) / (1 - mean)
@@ -116,6 +119,7 @@ def _fit(
     settings: Belief,
     session: Session,
 ) -> None:
+    """Train on the inputs, and the targets if there is a loss: each (rows, n)."""
     steps = math.ceil(len(arrays[0]) / settings.batch_size)
     model.compile(
         keras.optimizers.Adam(settings.learning_rate),

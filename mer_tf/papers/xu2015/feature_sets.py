@@ -51,6 +51,7 @@ def describe(
 
 
 def silent_steps(samples: FloatArray) -> np.ndarray:
+    """(samples,) to (steps,) booleans."""
     steps = max(1, len(samples) // STEP)
     return np.asarray(
         np.square(samples[: steps * STEP]).reshape(steps, -1).mean(axis=1) < SILENCE_RMS**2
@@ -58,7 +59,7 @@ def silent_steps(samples: FloatArray) -> np.ndarray:
 
 
 def delta(frames: FloatArray) -> FloatArray:
-    """openSMILE's delta: the regression slope over five frames."""
+    """openSMILE's delta of (frames, n): the regression slope over five frames."""
     return np.asarray(ndimage.correlate1d(frames, np.arange(-2, 3) / 10, axis=0, mode="nearest"))
 
 
@@ -69,7 +70,10 @@ def each_second(frames: FloatArray, steps: int) -> FloatArray:
 
 
 def functionals(frames: FloatArray, steps: int) -> FloatArray:
-    """Mean, deviation, slope and entropy; the delta's deviation and slope; the acceleration's deviation."""
+    """(100 frames a second, n) to (steps, 7 x n), over the second around each step.
+
+    Mean, deviation, slope and entropy; the delta's deviation and slope; the acceleration's deviation.
+    """
     speed = delta(frames)
     x, first, second = (each_second(y, steps) for y in (frames, speed, delta(speed)))
     time = np.arange(100) - 49.5
@@ -85,7 +89,7 @@ def functionals(frames: FloatArray, steps: int) -> FloatArray:
 
 
 def _open_smile(samples: FloatArray) -> tuple[list[str], FloatArray, FloatArray, FloatArray]:
-    """ComParE 2016: the 65 descriptors' names, their values, their deltas, and the song's functionals.
+    """ComParE 2016 of (samples,): 65 names, (frames, 65) values and deltas, and (1, 6373) functionals.
 
     The package's `Smile` class takes one pass over the audio for each of those, and its engine one.
     """
@@ -132,7 +136,7 @@ def _open_smile(samples: FloatArray) -> tuple[list[str], FloatArray, FloatArray,
 
 
 def _deam_features(path: Path | None, steps: int) -> FloatArray:
-    """DEAM's `features/<id>.csv`, whose `frameTime` is the start of each second."""
+    """(steps, 260) from DEAM's `features/<id>.csv`, whose `frameTime` is the start of each second."""
     tables = (
         [parent / "features" / f"{path.stem}.csv" for parent in path.absolute().parents]
         if path
@@ -155,5 +159,5 @@ def _deam_features(path: Path | None, steps: int) -> FloatArray:
 
 
 def describe_medley(names: Sequence[str], clips: Sequence[Clip]) -> dict[str, FloatArray]:
-    """`describe` for a worker process."""
+    """`describe`, (steps, width) each, for a worker process."""
     return describe(medleys.load(clips), names, clips[0].path)

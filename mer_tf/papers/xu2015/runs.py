@@ -60,4 +60,5 @@ def fit_runs(
 
 
 def _rows(songs: Sequence[Series], name: str) -> np.ndarray:
+    """(steps, width): one feature set of all the songs, end to end."""
     return np.concatenate([song.features[name] for song in songs])

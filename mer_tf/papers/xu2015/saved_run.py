@@ -14,6 +14,7 @@ class SavedRun(Model):
     """A model of the kind `features`, whose TFLite file takes descriptors instead of audio."""
 
     def timeline(self, source: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
+        """Emotion every half second of a file, or of (samples,) or (samples, channels)."""
         path = (
             Path(source) if isinstance(source, str | os.PathLike) else getattr(source, "path", None)
         )
