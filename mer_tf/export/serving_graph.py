@@ -1,4 +1,4 @@
-"""The SavedModel's signatures: whole songs in, with the windows of `windows.py` cut inside the graph."""
+"""The SavedModel's signatures: whole songs in, with the windows of `audio.windows` cut in the graph."""
 
 from typing import Any
 
