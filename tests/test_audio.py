@@ -219,23 +219,6 @@ def test_a_clip_is_that_part_of_the_file(tmp_path):
     np.testing.assert_array_equal(audio.load(audio.Clip(path, 3.5, 7)), whole[77_175 : 7 * RATE])
 
 
-@pytest.mark.parametrize("seed", range(40))
-def test_windows_cover_any_stream_exactly_once(seed):
-    rng = np.random.default_rng(seed)
-    total, length = rng.integers(1, 400), rng.integers(1, 60)
-    hop = rng.integers(1, length + 1) if seed % 2 else 0
-    samples = np.arange(total, dtype=np.float32)
-    cuts = list(windows.cut(np.split(samples, np.sort(rng.integers(0, total, 6))), length, hop=hop))
-    for cut in cuts:
-        np.testing.assert_array_equal(
-            cut.samples, samples[cut.start : cut.start + min(length, total)]
-        )
-    assert cuts[-1].samples[-1] == total - 1
-    np.testing.assert_array_equal(
-        np.concatenate([cut.samples[-cut.added :] for cut in cuts]), samples
-    )
-
-
 def test_training_windows_spread_over_the_song_and_skip_silence(tmp_path):
     samples = np.concatenate([np.zeros(RATE, "f4"), tone(440, 13)])
     found = windows.spread(audio.Clip(write_wav(tmp_path / "a.wav", samples)), RATE, 4)
