@@ -6,9 +6,10 @@ import pytest
 from helpers import RATE, music, tone
 
 from mer_tf.backend import keras, tf
-from mer_tf.errors import ModelError
+from mer_tf.distillation import whisper
+from mer_tf.errors import MerError, ModelError
 from mer_tf.features import musical
-from mer_tf.features.mel import LogMel, MusicnnMel
+from mer_tf.features.mel import LogMel, MusicnnMel, WhisperMel
 from mer_tf.features.mel_pitch import Spectra
 from mer_tf.features.tempogram import Tempogram
 from mer_tf.models import bundled_encoder, encoders, musicnn, thesis
@@ -150,3 +151,31 @@ def test_moments_pool_to_weighted_statistics():
         tf.reduce_mean(bundled_encoder.Moments()(values, weights), axis=1)
     )
     np.testing.assert_allclose(found[0], [*mean, *deviation], atol=1e-3)
+
+
+def test_whisper_gives_what_the_transformers_library_gives():
+    """The values are from `WhisperFeatureExtractor` and `WhisperModel.encoder` of transformers 5.27.
+
+    Each row is one hidden state, the first before positions are added: three values, and its deviation.
+    """
+    try:
+        path = whisper.find_weights()
+    except MerError as error:
+        pytest.skip(str(error))
+    time = np.arange(30 * RATE) / RATE
+    samples = sum(
+        0.1 * np.sin(2 * np.pi * hertz * time) * (1 + np.sin(2 * np.pi * beat * time))
+        for hertz, beat in ((220, 0.7), (1250, 3), (5000, 0.2))
+    )
+    mel = WhisperMel()(samples[None]).numpy()[:, :3000]
+    assert mel[0, 500, [5, 31, 68]] == pytest.approx([1.063, 1.021, 0.942], abs=2e-3)
+    states = np.split(whisper.build_whisper(path, frames=3000)(mel).numpy()[0], 5, axis=1)
+    expected = [
+        [-0.051, -0.169, -0.155, 0.402],
+        [0.547, 0.076, 0.155, 0.307],
+        [0.463, -0.244, -0.143, 0.413],
+        [0.431, -0.263, 0.167, 0.644],
+        [4.09, 0.143, 1.025, 1.477],
+    ]
+    found = [[x[100, 7], x[700, 150], x[1300, 380], x.std()] for x in states]
+    np.testing.assert_allclose(found, expected, atol=0.02)
