@@ -43,6 +43,22 @@ def pair(prediction):
     return np.array([prediction.valence, prediction.arousal])
 
 
+@pytest.mark.parametrize(
+    ("style", "song", "tenth_second"),
+    [
+        ({}, [-0.348, -0.097, 0.003], [-0.107, -0.329]),
+        ({"tempo": 1, "loudness": 1}, [-0.088, 0.061, 0.0], [0.086, -0.02]),
+        ({"tempo": -1, "loudness": -1, "major": False}, [-0.461, -0.311, 0.005], [-0.21, -0.478]),
+    ],
+)
+def test_the_bundled_models_golden_values(model, style, song, tenth_second):
+    """These change only with the shipped weights: not with the code, nor with a library."""
+    samples = music(23, **style)
+    found = model.predict(samples, RATE)
+    assert [found.valence, found.arousal, found.familiarity] == pytest.approx(song, abs=2e-3)
+    assert model.timeline(samples, RATE).emotion[20] == pytest.approx(tenth_second, abs=2e-3)
+
+
 def test_the_bundled_model_hears_tempo_and_mode(model):
     lively, slow = (
         model.predict(music(10, tempo=t, loudness=t, major=t > 0), RATE) for t in (1, -1)
