@@ -3,13 +3,16 @@ BIN := .venv/bin
 LOCK := requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(LOCK)
 
-.PHONY: demo test lint bench wheel-check lock
+.PHONY: demo test test-quick lint bench wheel-check lock
 
 demo: .venv/.installed
 	$(BIN)/python -m mer_tf.recipes.cross_cultural
 
 test: .venv/.installed-dev
 	$(BIN)/python -m pytest -n 2 --dist loadfile
+
+test-quick: .venv/.installed-dev
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not trains"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

@@ -5,12 +5,24 @@ import tempfile
 from pathlib import Path
 
 import filelock
+import hypothesis
 import pytest
 from helpers import QUICK_TIMBRE, recipe
 
 from mer_tf.datasets import synthetic
 
 os.environ["MER_TF_CACHE"] = tempfile.mkdtemp(prefix="mer_tf-tests-")
+hypothesis.settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60
+)
+hypothesis.settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "timbre_run" in item.fixturenames:
+            item.add_marker("trains")
 
 
 def pytest_unconfigure():

@@ -8,21 +8,24 @@ import browser
 import numpy as np
 import pytest
 from helpers import RATE, mer_tf_command, music, rows_of, write_wav
+from sklearn.metrics import r2_score
 
 import mer_tf
 from mer_tf import audio
 from mer_tf.adaptation.domain_gap import domain_distance
 from mer_tf.adaptation.methods import Task, adapt_branch, represent
-from mer_tf.adaptation.pipeline import tasks
+from mer_tf.adaptation.pipeline import by_song, prepare_target, tasks, transfer
 from mer_tf.adaptation.selection import CheckpointSelector
 from mer_tf.adaptation.shift import split_shift
-from mer_tf.datasets import read_dataset
+from mer_tf.audio import effects
+from mer_tf.datasets import read_dataset, synthetic
 from mer_tf.inference.source_memory import Source
 from mer_tf.models.trained import Trained
 from mer_tf.reports.rating_kit import write_kit
 from mer_tf.settings import Adaptation, Settings, load_settings
-from mer_tf.training.inputs import for_model
+from mer_tf.training.inputs import for_model, for_training
 from mer_tf.training.loop import Session
+from mer_tf.training.pretraining import pretrain
 
 TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
 
@@ -72,6 +75,7 @@ def by_default(branch, source, target):
     )
 
 
+@pytest.mark.trains
 def test_without_a_shift_the_unadapted_model_is_kept(bundled):
     branch, source = bundled
     known = source.representations
@@ -82,6 +86,7 @@ def test_without_a_shift_the_unadapted_model_is_kept(bundled):
     assert "unadapted model was kept" in choice.reason
 
 
+@pytest.mark.trains
 def test_a_recording_is_undone_and_calmer_music_is_left_calm(bundled):
     branch, source = bundled
     calm = source.representations[np.argsort(branch.regressor(source.representations)[:, 1])[:200]]
@@ -105,6 +110,7 @@ def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):
     assert selector.choose(logs).step == 1
 
 
+@pytest.mark.trains
 def test_from_the_rating_page_to_a_model_that_hears_as_the_rater_does(target, tmp_path):
     """The rater calls minor music happy. No source audio is anywhere near."""
     songs = shutil.copytree(target, tmp_path / "songs", ignore=shutil.ignore_patterns("*.csv"))
@@ -212,6 +218,7 @@ def test_two_corrections_are_one_after_the_other(task):
     )
 
 
+@pytest.mark.trains
 def test_tune_resumes_and_writes_settings_that_config_takes(source, target, tmp_path, monkeypatch):
     from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 
@@ -243,3 +250,42 @@ def test_tune_resumes_and_writes_settings_that_config_takes(source, target, tmp_
     events = EventAccumulator(str(tmp_path / "search" / "tensorboard" / "adaptation-1")).Reload()
     assert events.PluginTagToContent("hparams")
     assert "adaptation/distance" in events.PluginTagToContent("scalars")
+
+
+@pytest.mark.trains
+def test_default_adaptation_wins_back_what_a_dull_recording_costs(source, tmp_path):
+    """The target is more of the source's synthetic music, with little above 1.5 kHz."""
+    clean = synthetic.write_corpus(tmp_path / "clean", "keys", 40, seconds=6, seed=1)
+    for path in clean.glob("*.flac"):
+        write_wav(path, effects.filtered(audio.load(path), [1000, 3000], [0, -40]))
+    rated, dull, settings = read_dataset(source), read_dataset(clean), Settings()
+    base = pretrain(for_training(rated, rated.songs, settings), settings, Session("", 0))
+    done = transfer(base, prepare_target(base, dull, None, settings), settings, Session("", 0))
+    ratings = [song.rating for song in dull.songs]
+    before, after = (
+        r2_score(ratings, by_song(model.network, done.inputs)[1]) for model in (base, done.model)
+    )
+    assert after > before + 0.1
+
+
+@pytest.mark.trains
+def test_ratings_typed_into_a_spreadsheet_teach_another_listener(target, tmp_path):
+    """This listener calls minor music happy, and rates from 1 to 9 with decimal commas."""
+    songs = read_dataset(target).songs
+    rows = [f"{s.path.name};{5 - 4 * s.rating[0]};{5 + 4 * s.rating[1]}" for s in songs[:12]]
+    text = "\n".join(["File;Valence;Arousal", *rows]).replace(".", ",").replace(",flac", ".flac")
+    (tmp_path / "mine.csv").write_text(text)
+    (tmp_path / "none.toml").write_text('[adaptation]\nmethod = "none"')
+    options = [
+        "--ratings",
+        tmp_path / "mine.csv",
+        "--ratings-scale",
+        "1:9",
+        "--config",
+        tmp_path / "none.toml",
+    ]
+    mer_tf_command("adapt", target, *options, "--out", tmp_path / "model").succeeded()
+    model = mer_tf.load(tmp_path / "model")
+    assert [song.name for song in model.card.known.rated] == [s.path.name for s in songs[:12]]
+    heard = [model.predict(song.path).valence for song in songs[12:]]
+    assert r2_score([-song.rating[0] for song in songs[12:]], heard) > 0.5

@@ -33,6 +33,7 @@ def one_step(adda, source, target, rate=0.1):
     }
 
 
+@pytest.mark.trains
 def test_one_step_worked_by_hand():
     """Two clips, two critic updates, and an encoder that starts as the identity.
 
@@ -89,6 +90,7 @@ def test_the_anchor_counts_a_change_of_shape_but_not_of_place():
 
 
 @pytest.mark.parametrize("update_statistics", [False, True])
+@pytest.mark.trains
 def test_frozen_weights_stay_put_and_the_critics_stay_in_bounds(update_statistics):
     keras.utils.set_random_seed(0)
     source_encoder, regressor = thesis.build_encoder(8), thesis.build_regressor((128, 3), 2)

@@ -24,6 +24,7 @@ batch_size = 4
 """
 
 
+@pytest.mark.trains
 def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(target, tmp_path):
     (tmp_path / "tiny.toml").write_text(TINY)
     recipe(
@@ -41,6 +42,7 @@ def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(targ
     assert len(whole.timeline(music(3), RATE).time) == 6
 
 
+@pytest.mark.trains
 def test_musicnn_can_be_the_recipes_encoder(target, tmp_path):
     dataset, session = read_dataset(target), Session("", 0)
     settings = Settings().changed(model={"encoder": "musicnn"})

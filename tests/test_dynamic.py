@@ -37,6 +37,7 @@ epochs = 2
 """
 
 
+@pytest.mark.trains
 def test_every_run_is_saved_and_gives_predict_the_timeline_that_was_scored(
     source, target, tmp_path
 ):
@@ -68,6 +69,7 @@ def test_every_run_is_saved_and_gives_predict_the_timeline_that_was_scored(
     mer_tf_command("predict", target, "--model", out / "models" / "run4").failed(2, "--timeline")
 
 
+@pytest.mark.trains
 def test_cross_validation_scores_each_song_once_from_deams_own_features(source, tmp_path):
     """The features are the ratings themselves, so the linear baseline must be exact."""
     rng = np.random.default_rng(0)
@@ -196,6 +198,7 @@ def test_a_partition_follows_the_wanted_genres():
     assert sorted(genres[index] for index in chosen) == ["jazz"] * 6 + ["rock"] * 2
 
 
+@pytest.mark.trains
 def test_one_step_of_contrastive_divergence_worked_by_hand():
     """The hidden unit is surely on for the data (1, 0), and dreams (.5, -.5), which keeps it on."""
     machine = dbn.RBM(2, 1, gaussian=True, seed=0)
@@ -223,6 +226,7 @@ def test_support_vectors_as_arrays_answer_as_scikit_learn_does():
     np.testing.assert_allclose(support_vectors(x, y)(new)[:, 0], expected, atol=2e-3)
 
 
+@pytest.mark.trains
 def test_the_papers_full_size_builds_and_takes_a_step():
     settings = load_settings(Dynamic, ROOT / "recipes" / "mediaeval2015.toml", None).blstm
     songs = [(np.random.default_rng(0).normal(size=(60, 260)).astype("f4"), np.ones((60, 1), "f4"))]

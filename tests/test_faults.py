@@ -36,6 +36,7 @@ def test_a_killed_export_adds_no_version_and_the_rerun_does(timbre_run, tmp_path
 
 
 @pytest.mark.parametrize("stop", [1, 3])
+@pytest.mark.trains
 def test_training_stopped_at_any_round_ends_as_if_it_had_not_been(tmp_path, stop):
     def train(folder, stop=None):
         session = Session("", 0, checkpoints=folder).stage("test")
@@ -155,3 +156,12 @@ for package in (features, models):
 print(sorted(set(keras.saving.get_custom_objects()) - known))
 """
     assert python("-c", script).succeeded().out.strip() == "[]"
+
+
+def test_the_documented_way_to_the_keras_model():
+    from mer_tf.export.trained import Trained
+
+    found = Trained.load().network.assemble()(music(10)[None])
+    expected = mer_tf.load().predict(music(10), RATE)
+    np.testing.assert_allclose(found["emotion"][0], [expected.valence, expected.arousal], atol=1e-3)
+    np.testing.assert_allclose(found["embedding"][0], expected.embedding, atol=1e-3)

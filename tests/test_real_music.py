@@ -14,6 +14,7 @@ from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
 
 
+@pytest.mark.trains
 def test_the_twin_is_reproduced_and_reaches_its_accuracy(data, tmp_path):
     from mer_tf.adaptation.methods import represent
     from mer_tf.datasets import split_source
@@ -54,6 +55,7 @@ def test_the_same_music_scores_the_same(data):
 @pytest.mark.parametrize(
     ("name", "least"), [("soundtracks", [0.33, 0.53]), ("world-song", [0.35, 0.35])]
 )
+@pytest.mark.trains
 def test_twenty_ratings(data, name, least):
     model, songs = mer_tf.load(), read_dataset(data / name).songs
     found = list(model.predict_all([song.path for song in songs]))

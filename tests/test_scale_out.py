@@ -94,5 +94,6 @@ np.testing.assert_allclose(two.after, one.after, atol=1e-4)
 """
 
 
+@pytest.mark.trains
 def test_both_training_steps_run_mirrored_and_adapt_as_one_device_does(source, target):
     python("-c", MIRRORED, source, target).succeeded()
