@@ -2,6 +2,8 @@ PYTHON ?= python3
 BIN := .venv/bin
 LOCK := requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(LOCK)
+# Two test processes fill two cores, so further threads would only wait for each other.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
 
 .PHONY: demo test test-quick lint bench wheel-check lock
 
@@ -9,10 +11,10 @@ demo: .venv/.installed
 	$(BIN)/python -m mer_tf.recipes.cross_cultural
 
 test: .venv/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist loadfile
+	$(PYTEST) --dist loadfile
 
 test-quick: .venv/.installed-dev
-	$(BIN)/python -m pytest -n 2 --dist worksteal -m "not trains"
+	$(PYTEST) --dist worksteal -m "not trains"
 
 lint: .venv/.installed-dev
 	$(BIN)/ruff check .

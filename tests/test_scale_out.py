@@ -45,7 +45,8 @@ def test_features_on_beam_fill_the_cache_that_training_reads(songs, tmp_path, mo
 
     local = features()
     monkeypatch.setenv("MER_TF_CACHE", str(tmp_path / "cache"))
-    python("-m", "mer_tf", "features", songs, "--failed", tmp_path / "failed.csv", *BEAM).failed(
+    one_worker = ["--runner", "local", "--beam", "direct_num_workers=1"]
+    mer_tf_command("features", songs, "--failed", tmp_path / "failed.csv", *one_worker).failed(
         1, "strings-007"
     )
     assert len(rows_of((tmp_path / "failed.csv").read_text())) == 1
