@@ -15,3 +15,19 @@ STEP = SAMPLE_RATE // 2
 """Samples from one value of a timeline to the next."""
 SILENCE_RMS = 1e-4
 """A window below this level, -80 dB of full scale, is silent. 16-bit dither stays under it."""
+
+
+EMOTIONS = (
+    "amazement",
+    "solemnity",
+    "tenderness",
+    "nostalgia",
+    "calmness",
+    "power",
+    "joyful_activation",
+    "tension",
+    "sadness",
+)
+"""The Geneva Emotional Music Scale (Zentner, Grandjean and Scherer 2008), as Emotify words it."""
+DEFAULT = "default"
+"""The name of the answer that is no one set's listeners'."""

@@ -34,6 +34,28 @@ SeedOption = Annotated[
 ScaleOption = Annotated[
     str | None, typer.Option(metavar="LOW:HIGH", help="The scale of the ratings. [default: -1:1]")
 ]
+SourcesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--source",
+        metavar="DATASET",
+        help="Rated music: a set, NAME=set, or a folder of sets. Repeat it.",
+        show_default=False,
+    ),
+]
+SourceScalesOption = Annotated[
+    list[str] | None,
+    typer.Option(
+        "--source-scale",
+        metavar="LOW:HIGH",
+        help="One for each --source, in order, or NAME=LOW:HIGH. [default: -1:1]",
+    ),
+]
+ListenersOption = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Answer as the listeners of one training set, such as deam."),
+]
+AnySoundOption = Annotated[bool, typer.Option("--any-sound", help="Score what is not music too.")]
 RatingsOption = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="Five or more of your own ratings to learn from."),

@@ -90,21 +90,23 @@ def tune(
     out: Annotated[
         Path, typer.Option(metavar="DIR", help="Gets best.toml and the logs.", show_default=False)
     ],
-    source: Annotated[
-        Path | None, typer.Option(metavar="DATASET", help="Rated music: searches pre-training.")
-    ] = None,
+    source: common.SourcesOption = None,
     target: Annotated[
         Path | None, typer.Option(metavar="DATASET", help="Music to adapt to: searches adaptation.")
     ] = None,
     model: common.ModelOption = None,
     trials: Annotated[int, typer.Option(metavar="N", min=1, help="Trials in each search.")] = 12,
-    source_scale: common.ScaleOption = None,
+    source_scale: common.SourceScalesOption = None,
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
 ) -> None:
-    """Search for better settings. The same command resumes, and more --trials go further."""
+    """Search for better settings: of pre-training on --source, and of adaptation to --target.
+
+    The same command resumes, and more --trials go further.
+    """
     import mer_tf
-    from mer_tf.datasets import Scale, read_audio, read_dataset
+    from mer_tf.datasets import read_audio
+    from mer_tf.datasets.sources import read_sources
     from mer_tf.settings import Settings, load_settings
     from mer_tf.system import files
     from mer_tf.workflows import run_folder
@@ -112,7 +114,7 @@ def tune(
     if (not source and not target) or (source and model):
         raise UsageError("give --source, --target or both; --model goes with --target alone")
     settings = load_settings(Settings, config, seed)
-    rated = read_dataset(source, Scale.parse(source_scale, "--source-scale")) if source else None
+    rated = read_sources(source, source_scale or []) if source else None
     music = read_audio(target) if target else None
     key = run_folder.identify(
         settings, [rated, music], None if source else mer_tf.load(model).card.id

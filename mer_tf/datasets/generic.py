@@ -9,6 +9,7 @@ from pathlib import Path
 
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
+from mer_tf.datasets import quadrants
 from mer_tf.datasets.songs import Dataset, Scale, Song
 from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
@@ -32,8 +33,8 @@ def find_table(folder: Path, stem: str) -> Path | None:
 def read_generic(dataset: Dataset, scale: Scale, timelines: bool) -> None:
     finder = _Finder(dataset)
     if labels := find_table(dataset.folder, "labels"):
-        rows = [(row, finder.song(row)) for row in read_table(labels, ["file", *AXES])]
-        dataset.rate((row, row.text("file"), song, scale.pair(row)) for row, song in rows)
+        rows = [(row, finder.song(row)) for row in _rated_rows(labels)]
+        dataset.rate((row, row.text("file"), song, _rating(row, scale)) for row, song in rows)
         for row, song in rows:
             if song is not None:
                 song.split, song.artist, song.genre = (
@@ -58,11 +59,11 @@ def read_ratings(path: Path, scale: Scale, target: Dataset) -> Dataset:
     finder = _Finder(Dataset(target.folder, target.layout, list(target.songs)))
     songs: dict[Path, Song] = {}
     entries = []
-    for row in read_table(path, ["file", *AXES]):
+    for row in _rated_rows(path):
         song = None
         if found := finder.song(row) or finder.song(row, target.folder):
             song = songs.setdefault(found.path, Song(_excerpt(found.path, row)))
-        entries.append((row, row.text("file"), song, scale.pair(row)))
+        entries.append((row, row.text("file"), song, _rating(row, scale)))
     ratings = Dataset(path, "ratings", sorted(songs.values(), key=lambda song: song.path))
     ratings.rate(entries)
     ratings.songs = ratings.rated
@@ -109,6 +110,16 @@ class _Finder:
                 self._dataset.songs.append(song)
                 return song
         return None
+
+
+def _rated_rows(path: Path) -> list[Row]:
+    return read_table(path, ["file", *AXES], or_else=["file", "quadrant"])
+
+
+def _rating(row: Row, scale: Scale) -> tuple[float, float]:
+    """A row's numbers, or else its quadrant."""
+    numbers = scale.pair(row)
+    return quadrants.of_row(row) if all(map(math.isnan, numbers)) else numbers
 
 
 def _folded(path: Path) -> str:

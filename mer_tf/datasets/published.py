@@ -8,12 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mer_tf.conventions import AXES
+from mer_tf.conventions import AXES, EMOTIONS
+from mer_tf.datasets import quadrants
 from mer_tf.datasets.songs import Dataset, Scale, Song
-from mer_tf.datasets.tables import Row, read_table
+from mer_tf.datasets.tables import MissingHeader, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
 _TABLE = r"\.(csv|tsv|txt|xlsx)"
+_EMOTIFY_GENRES = ("classical", "rock", "electronic", "pop")
 
 
 class Context(NamedTuple):
@@ -125,6 +127,66 @@ def _amg1608(context: Context) -> None:
                 songs[n].artist = str(artist).strip()
 
 
+def _four_quadrants(context: Context) -> None:
+    """4Q (Panda, Malheiro and Paiva 2018). Either table gives the quadrants, and the metadata the artists."""
+    songs = {song.path.stem.casefold(): song for song in context.dataset.songs}
+    rows = read_table(context.tables[0], ["song", "quadrant"])
+    context.dataset.rate(
+        (row, row.text("song"), songs.get(row.text("song").casefold()), quadrants.of_row(row))
+        for row in rows
+    )
+    for table in matching(context.tables, ".*metadata.*"):
+        for row in read_table(table, ["song", "artist"]):
+            if song := songs.get(row.text("song").casefold()):
+                song.artist, song.genre = row.text("artist"), row.text("genresstr")
+
+
+def _emotify(context: Context) -> None:
+    """A row for each listener and track. Track n of a genre has the id n, plus 100 for each earlier genre."""
+    dataset, columns = context.dataset, [normalised(name) for name in EMOTIONS]
+    by_genre = {genre: _by_number(dataset, genre, only_there=True) for genre in _EMOTIFY_GENRES}
+    rows_of: dict[float, list[Row]] = {}
+    for row in read_table(context.tables[0], ["trackid", "genre", *columns]):
+        rows_of.setdefault(row.value("trackid"), []).append(row)
+    artists = {
+        row.value("trackid"): row.text("artist")
+        for table in matching(context.files, "tracks" + _TABLE)
+        for row in read_table(table, ["trackid", "artist"])
+    }
+    felt = Scale(0, 1, context.scale.option)
+    for track, rows in rows_of.items():
+        genre = normalised(rows[0].text("genre"))
+        if (song := by_genre.get(genre, {}).get((track - 1) % 100 + 1)) is None:
+            dataset.problems.add(
+                f"{rows[0]}: track {rows[0].text('trackid')} has ratings but no audio"
+            )
+            continue
+        marks = np.array(
+            [[felt.convert(row.value(name), row, name) for name in columns] for row in rows]
+        )
+        # A blank is an emotion that the listener did not mark.
+        song.emotions = tuple(((np.nan_to_num(marks, nan=-1) + 1) / 2).mean(axis=0).tolist())
+        song.artist, song.genre = artists.get(track, ""), genre
+
+
+def identify(files: Sequence[Path]) -> dict[str, list[Path]]:
+    """The layouts whose tables are among `files`, with those tables."""
+    found = {name: matching(files, pattern) for name, (pattern, _) in LAYOUTS.items()}
+    # Anybody may call a table data.csv, but only Emotify's names this emotion.
+    found["Emotify"] = [
+        path for path in found["Emotify"] if _has_columns(path, ["trackid", "amazement"])
+    ]
+    return {name: tables for name, tables in found.items() if tables}
+
+
+def _has_columns(path: Path, columns: list[str]) -> bool:
+    try:
+        read_table(path, columns)
+    except MissingHeader:
+        return False
+    return True
+
+
 LAYOUTS: dict[str, tuple[str, Callable[[Context], None]]] = {
     "DEAM": (r"static_annotations_averaged_songs_[\d_]+" + _TABLE, _deam),
     "PMEmo": ("static_annotations" + _TABLE, _pmemo),
@@ -132,6 +194,8 @@ LAYOUTS: dict[str, tuple[str, Callable[[Context], None]]] = {
     "AMG1608": (r"amg1608\.mat", _amg1608),
     "CH818": (r"ch818_annotations\.xlsx", _ch818),
     "PSIC3839": (r"(psic3839_)?general_data" + _TABLE, _psic3839),
+    "4Q": ("panda_dataset_taffc_(annotations|metadata)" + _TABLE, _four_quadrants),
+    "Emotify": ("data" + _TABLE, _emotify),
 }
 
 

@@ -1,6 +1,7 @@
 """Songs, their ratings, and the checks that every layout shares."""
 
 import math
+import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -64,6 +65,22 @@ class Song:
     genre: str = ""
     timeline: dict[float, tuple[float, float]] = field(default_factory=dict)
     """Valence and arousal by time in seconds."""
+    emotions: tuple[float, ...] | None = None
+    """The share of its listeners who felt each of `EMOTIONS`."""
+    listeners: str = ""
+    """The name of its set, once it is a source to train on."""
+
+    @property
+    def is_rated_by_listeners(self) -> bool:
+        """False also where its rating only follows from its `emotions`."""
+        return self.rating is not None and self.emotions is None
+
+    @property
+    def timeline_mean(self) -> tuple[float, float] | None:
+        if not self.timeline:
+            return None
+        valence, arousal = map(statistics.fmean, zip(*self.timeline.values(), strict=True))
+        return valence, arousal
 
     @property
     def path(self) -> Path:
@@ -81,6 +98,12 @@ class Dataset:
     """What did not match up when its tables were read."""
 
     @property
+    def name(self) -> str:
+        """For titles: the folder's, or those of the sets that it joins."""
+        sets = dict.fromkeys(song.listeners for song in self.songs if song.listeners)
+        return ", ".join(sets) or self.folder.resolve().name
+
+    @property
     def rated(self) -> list[Song]:
         return [song for song in self.songs if song.rating is not None]
 
@@ -93,7 +116,8 @@ class Dataset:
     def require_ratings(self) -> None:
         if not self.rated:
             raise DatasetError(
-                f"{self.folder}: has no ratings; add labels.csv with file, valence and arousal"
+                f"{self.folder}: has no ratings of valence and arousal; add labels.csv with the columns "
+                "file, valence and arousal, or file and quadrant"
             )
 
     def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:

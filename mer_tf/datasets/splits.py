@@ -85,7 +85,23 @@ def cross_validation(songs: Sequence[Song], folds: int, seed: int) -> list[Split
 
 
 def split_source(songs: Sequence[Song], fraction: float, seed: int) -> Split:
-    """Songs to train on and songs to score: by the `split` column, else by drawing `fraction`."""
+    """Songs to train on and to score. Each set goes by its `split` column, or else draws `fraction`."""
+    parts = [_split_set(own, fraction, seed) for own in by_listeners(songs).values()]
+    scored = [song for part in parts for song in part.held_out]
+    # Two sets may rate the same file.
+    paths = {song.path for song in scored}
+    return Split([song for part in parts for song in part.kept if song.path not in paths], scored)
+
+
+def by_listeners(songs: Sequence[Song]) -> dict[str, list[Song]]:
+    """The songs of each set, by its name."""
+    sets: dict[str, list[Song]] = {}
+    for song in songs:
+        sets.setdefault(song.listeners, []).append(song)
+    return sets
+
+
+def _split_set(songs: Sequence[Song], fraction: float, seed: int) -> Split:
     training = [song for song in songs if song.split in ("", "train")]
     for name in ("validation", "test"):
         if scored := [song for song in songs if song.split == name]:

@@ -21,7 +21,11 @@ _SEPARATORS = ",;\t|"
 _TITLE_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _SWALLOWED_ROW = re.compile(r"[\r\n][^\r\n]*[,;\t]\s*-?[\d.]+[,;\t]\s*-?[\d.]")
-_BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+
+
+class MissingHeader(DatasetError):
+    """The table may be whole, but it is not of the kind that was asked for."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,15 +50,17 @@ class Row:
             .replace("\N{MINUS SIGN}", "-")
             .removeprefix("'")
         )
-        if text.lower() in _BLANKS:
+        if text.lower() in BLANKS:
             return math.nan
         if not _NUMBER.fullmatch(text):
             raise DatasetError(f"{self}: {column} is {text!r}; write a plain number, such as 0.25")
         return float(text.replace(",", "."))
 
 
-def read_table(path: Path, required: Sequence[str], *, sheet: str | None = None) -> list[Row]:
-    """The rows below the header, which is the first row that names all `required` columns.
+def read_table(
+    path: Path, required: Sequence[str], *, sheet: str | None = None, or_else: Sequence[str] = ()
+) -> list[Row]:
+    """The rows below the header, which is the first row that names all `required` columns, `or_else` those.
 
     Column names are compared in lower case, with only their letters and digits. With nothing
     required, the header is the row above the first numbers, and columns are named "0", "1" and so on.
@@ -68,20 +74,23 @@ def read_table(path: Path, required: Sequence[str], *, sheet: str | None = None)
             rest = list(itertools.islice(lines, _TITLE_ROWS))
             for position, (number, header) in enumerate(rest):
                 names = [normalised(cell) if required else str(i) for i, cell in enumerate(header)]
-                if (
-                    set(required) <= set(names)
-                    if required
-                    else _heads_numbers(header, rest[position + 1 :])
-                ):
+                below = rest[position + 1 :]
+                named = [c for c in (required, or_else) if c and set(c) <= set(names)]
+                if named or (not required and _heads_numbers(header, below)):
                     return _rows(
-                        path, number, names, required, itertools.chain(rest[position + 1 :], lines)
+                        path,
+                        number,
+                        names,
+                        named[0] if named else [],
+                        itertools.chain(below, lines),
                     )
     except OSError as error:
         raise DatasetError(f"{path}: {error.strerror or error}; check the path") from error
     except (csv.Error, zipfile.BadZipFile, KeyError) as error:
         raise DatasetError(f"{path}: not a readable table ({error}); save it again") from error
     wanted = f"sheet named {sheet}" if sheet else f"header with the columns {', '.join(required)}"
-    raise DatasetError(f"{path}: has no {wanted}; add one")
+    other = f" (or {', '.join(or_else)})" if or_else else ""
+    raise MissingHeader(f"{path}: has no {wanted}{other}; add one")
 
 
 def _heads_numbers(header: list[str], below: list[tuple[int, list[str]]]) -> bool:

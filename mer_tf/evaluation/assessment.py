@@ -67,7 +67,7 @@ def assess(
     ids = {
         i: SongId.of(song.path)
         for i, song in enumerate(found.songs)
-        if every_song or song.rating is not None
+        if every_song or song.is_rated_by_listeners
     }
     used = {song.key for song in (*rated, *model.card.known.rated)}
     found.scored = [index for index, song in ids.items() if song.key not in used]

@@ -14,15 +14,13 @@ app = common.new_app()
 
 @app.command()
 def cross_cultural(
-    source: Annotated[
-        Path | None, typer.Option(metavar="DATASET", help="Rated music to train on.")
-    ] = None,
+    source: common.SourcesOption = None,
     target: Annotated[
         Path | None,
         typer.Option(metavar="DATASET", help="Music to adapt to. Its ratings only score."),
     ] = None,
     ratings: common.RatingsOption = None,
-    source_scale: common.ScaleOption = None,
+    source_scale: common.SourceScalesOption = None,
     target_scale: common.ScaleOption = None,
     ratings_scale: common.ScaleOption = None,
     config: common.ConfigOption = None,
@@ -35,15 +33,13 @@ def cross_cultural(
     neither, it runs on a small synthetic corpus.
     """
     from mer_tf.datasets import Scale, read_dataset, read_ratings
+    from mer_tf.datasets.sources import read_sources
     from mer_tf.settings import Settings, load_settings
     from mer_tf.workflows import run_folder
 
     settings = load_settings(Settings, config, seed)
-    scales = (
-        Scale.parse(source_scale, "--source-scale"),
-        Scale.parse(target_scale, "--target-scale"),
-    )
-    rating_scale = Scale.parse(ratings_scale, "--ratings-scale") if ratings_scale else scales[1]
+    scale = Scale.parse(target_scale, "--target-scale")
+    rating_scale = Scale.parse(ratings_scale, "--ratings-scale") if ratings_scale else scale
     if ratings and not target:
         raise UsageError("--ratings are ratings of a target; name it with --target")
     if target and not source and settings.model != Settings().model:
@@ -54,10 +50,9 @@ def cross_cultural(
 
         say(NOTICE)
         notes.append(NOTICE)
-        source, target = demo_corpus("keys", 120), demo_corpus("strings", 60)
-    rated, music = (
-        read_dataset(p, s) if p else None for p, s in zip((source, target), scales, strict=True)
-    )
+        source, target = [str(demo_corpus("keys", 120))], demo_corpus("strings", 60)
+    rated = read_sources(source, source_scale or [], timelines=True) if source else None
+    music = read_dataset(target, scale) if target else None
     if rated:
         rated.require_ratings()
     if settings.protocol.enabled:

@@ -12,10 +12,8 @@ app = common.new_app()
 
 @app.command()
 def distill(
-    source: Annotated[
-        Path, typer.Option(metavar="DATASET", help="Rated music.", show_default=False)
-    ],
-    source_scale: common.ScaleOption = None,
+    source: common.SourcesOption,
+    source_scale: common.SourceScalesOption = None,
     keep_encoder: Annotated[
         bool,
         typer.Option("--keep-encoder", help="Fit new heads on the bundled encoder: no teachers."),
@@ -29,12 +27,12 @@ def distill(
     source_model/ is the twin, which knows the training split alone and is scored on the rest.
     model/ has the same encoder, and heads fitted on both.
     """
-    from mer_tf.datasets import Scale, read_dataset
+    from mer_tf.datasets.sources import read_sources
     from mer_tf.settings import Distillation, load_settings
     from mer_tf.workflows import run_folder
 
     settings = load_settings(Distillation, config, seed)
-    music = read_dataset(source, Scale.parse(source_scale, "--source-scale"), timelines=True)
+    music = read_sources(source or [], source_scale or [], timelines=True)
     music.require_ratings()
     key = run_folder.identify(settings, [music])
     out = out or Path("runs", f"distill-{key[:6]}")

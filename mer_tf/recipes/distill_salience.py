@@ -13,7 +13,8 @@ app = common.new_app()
 @app.command()
 def distill_salience(
     source: Annotated[
-        Path, typer.Option(metavar="DATASET", help="Music to learn on.", show_default=False)
+        list[Path],
+        typer.Option(metavar="DATASET", help="Music to learn on. Repeat it.", show_default=False),
     ],
     out: Annotated[
         Path, typer.Option(metavar="FILE", help="The weights, as .npz.", show_default=False)
@@ -26,8 +27,8 @@ def distill_salience(
     """Have the published network label the first 5 s of some songs, and train the small one on that."""
     from mer_tf.datasets import read_dataset, sample
 
-    music = read_dataset(source)
-    drawn = sample([song for song in music.songs if song.split in ("", "train")], songs, 0)
+    music = [song for folder in source for song in read_dataset(folder).songs]
+    drawn = sample([song for song in music if song.split in ("", "train")], songs, 0)
 
     from mer_tf.distillation import salience
     from mer_tf.workflows.left_out import LeftOut

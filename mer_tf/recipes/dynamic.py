@@ -15,7 +15,13 @@ app = common.new_app()
 @app.command()
 def dynamic(
     train: Annotated[
-        Path | None, typer.Option(metavar="DATASET", help="Music with ratings over time.")
+        list[str] | None,
+        typer.Option(
+            "--source",
+            "--train",
+            metavar="DATASET",
+            help="Music with ratings over time: a set, NAME=set, or a folder of sets. Repeat it.",
+        ),
     ] = None,
     test: Annotated[
         Path | None, typer.Option(metavar="DATASET", help="Further music to score on.")
@@ -24,7 +30,15 @@ def dynamic(
         int | None,
         typer.Option(metavar="N", min=2, help="Cross-validate instead of holding songs out."),
     ] = None,
-    train_scale: common.ScaleOption = None,
+    train_scale: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--source-scale",
+            "--train-scale",
+            metavar="LOW:HIGH",
+            help="One for each --source, in order, or NAME=LOW:HIGH. [default: -1:1]",
+        ),
+    ] = None,
     test_scale: common.ScaleOption = None,
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
@@ -32,16 +46,17 @@ def dynamic(
 ) -> None:
     """Train timeline models, score them on held-out songs and on medleys of those, and export them.
 
-    Without --train it runs on a small synthetic corpus.
+    Without --source it runs on a small synthetic corpus.
     """
     from mer_tf.datasets import Scale, medleys, read_dataset, synthetic
+    from mer_tf.datasets.sources import read_sources
     from mer_tf.settings import Dynamic, load_settings
     from mer_tf.workflows import run_folder
 
     settings = load_settings(Dynamic, config, seed).changed(**{"folds": folds} if folds else {})
     if test and not train:
         raise UsageError(
-            "--test needs --train; to score the bundled model, use mer-tf evaluate --timeline"
+            "--test needs --source; to score the bundled model, use mer-tf evaluate --timeline"
         )
     if set(settings.runs) - {"ours"} and (
         settings.features != "deam" or {"run3", "run4"} & set(settings.runs)
@@ -50,9 +65,10 @@ def dynamic(
     notes = [] if train else [synthetic.NOTICE]
     for note in notes:
         say(note)
-    scales = Scale.parse(train_scale, "--train-scale"), Scale.parse(test_scale, "--test-scale")
-    music = read_dataset(train or synthetic.demo_corpus("keys", 120), scales[0], timelines=True)
-    further = read_dataset(test, scales[1], timelines=True) if test else None
+    scale = Scale.parse(test_scale, "--test-scale")
+    sets = train or [str(synthetic.demo_corpus("keys", 120))]
+    music = read_sources(sets, train_scale or [], timelines=True)
+    further = read_dataset(test, scale, timelines=True) if test else None
     for dataset in filter(None, (music, further)):
         dataset.songs = medleys.with_timelines(dataset, settings.skip_seconds)
     key = run_folder.identify(settings, [music, further])

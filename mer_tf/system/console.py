@@ -77,5 +77,9 @@ class Problems:
         elif len(self._lines) == _PROBLEMS_SHOWN + 1:
             say("There are more problems; the JSON results list them all")
 
+    def take_over(self, told: "Problems") -> None:
+        """Add problems that the user has been told of."""
+        self._lines |= told._lines
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._lines)

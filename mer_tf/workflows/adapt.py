@@ -29,7 +29,7 @@ def adapt_model(
     checkpoints: Path,
 ) -> LeftOut:
     """Fill `out` with the adapted model, its report and its logs."""
-    run = Run(f"Adapting to {music.folder.resolve().name}", settings, out, checkpoints)
+    run = Run(f"Adapting to {music.name}", settings, out, checkpoints)
     base = Trained.load(unadapted.folder)
     target = run.left_out.after(prepare_target(base, music, ratings, settings))
     done = transfer(base, target, settings, run.session)

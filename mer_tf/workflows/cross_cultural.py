@@ -32,7 +32,7 @@ def train_and_adapt(
     notes: Sequence[str],
 ) -> LeftOut:
     """Without a source the bundled model is adapted, and without a target nothing is."""
-    names = [dataset.folder.resolve().name for dataset in (source, target) if dataset]
+    names = [dataset.name for dataset in (source, target) if dataset]
     title = " to ".join(names if source else ["The bundled model", *names])
     run = Run(title, settings, out, checkpoints, notes)
     report, session, protocol = run.report, run.session, settings.protocol.enabled

@@ -15,7 +15,7 @@ from mer_tf.workflows.run import Run
 def build_model(
     music: Dataset, settings: Distillation, keep_encoder: bool, out: Path, checkpoints: Path
 ) -> LeftOut:
-    run = Run(f"Distilling on {music.folder.resolve().name}", settings, out, checkpoints)
+    run = Run(f"Distilling on {music.name}", settings, out, checkpoints)
     report, session = run.report, run.session
     training, scored = split_source(music.rated, settings.data.validation_fraction, settings.seed)
     encoder = None

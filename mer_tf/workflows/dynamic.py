@@ -51,9 +51,7 @@ def train_timelines(
     checkpoints: Path,
     notes: list[str],
 ) -> LeftOut:
-    run = Run(
-        f"Emotion over time: {music.folder.resolve().name}", settings, out, checkpoints, notes
-    )
+    run = Run(f"Emotion over time: {music.name}", settings, out, checkpoints, notes)
     estimates: Estimates = collections.defaultdict(lambda: collections.defaultdict(list))
 
     def fit_and_estimate(
@@ -119,10 +117,7 @@ def _fit(
     models: dict[str, Trained | FeatureModel] = {}
     if "ours" in settings.runs:
         # Without ratings of whole songs, the song's head learns each timeline's mean.
-        rated = [
-            dataclasses.replace(s, rating=s.rating or tuple(np.mean(list(s.timeline.values()), 0)))
-            for s in songs
-        ]
+        rated = [dataclasses.replace(s, rating=s.rating or s.timeline_mean) for s in songs]
         models["ours"] = fit_heads(run, music, rated, settings, session.stage("ours"))
     if (describer := runs.describer(settings)).widths:
         scored = sets.get("test") or sets.get("validation") or []
