@@ -75,7 +75,7 @@ def test_the_kernel_regressor_is_kernel_ridge_regression():
     y = np.tanh(x[:, :2]) + rng.normal(0.3, 0.2, (60, 2))
     path = KernelPath(x, y, np.arange(60), width=1, centres=100)
     ridge, inputs = list(path)[8], keras.Input((12,))
-    oracle = kernel_ridge.KernelRidge(ridge.penalty, kernel="rbf", gamma=path.gamma)
+    oracle = kernel_ridge.KernelRidge(ridge.penalty, kernel="rbf", gamma=path.basis.gamma)
     mean, held = y.mean(axis=0), np.isin(np.arange(60), grouped_folds(np.arange(60))[0][1])
     found = keras.Model(inputs, path.apply(ridge, inputs))(new)
     np.testing.assert_allclose(found, oracle.fit(x, y - mean).predict(new) + mean, atol=1e-4)

@@ -4,6 +4,7 @@ Each metric reduces the last axis, so one call scores all bootstrap samples. A s
 undefined, such as the correlation with a constant, is NaN, and null in JSON.
 """
 
+import math
 import warnings
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -16,6 +17,8 @@ Metric = Callable[[FloatArray, FloatArray], Any]
 Scores = dict[str, Any]
 """`{axis: {metric: number}, "intervals": {axis: {metric: [low, high]}}, "songs": n}`."""
 
+COVERAGE = 0.8
+"""Of the interval around a song's score."""
 _RESAMPLES = 1000
 _VALUES_AT_A_TIME = 1_000_000
 
@@ -114,3 +117,13 @@ def _covariance(first: FloatArray, second: FloatArray) -> Any:
 
 def _ratio(numerator: Any, denominator: Any) -> Any:
     return numerator / np.where(denominator > 1e-12, denominator, np.nan)
+
+
+def margin(reference: FloatArray, held_out: FloatArray, share: float = COVERAGE) -> FloatArray:
+    """(axes,): how far to either side of an estimate a new song's rating lies, with chance `share`.
+
+    Both arrays are (songs, axes), and no estimate knew its own rating. This is split conformal
+    prediction: of n errors, the one of rank (n + 1) x `share`.
+    """
+    errors = np.sort(np.abs(reference - np.clip(held_out, -1, 1)), axis=0)
+    return np.asarray(errors[min(len(errors), math.ceil((len(errors) + 1) * share)) - 1])
