@@ -48,8 +48,6 @@ def content_key(clip: Clip) -> str:
             key = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError as error:
         raise AudioError(f"{clip.path}: {error.strerror}; check the path") from error
-    return (
-        key
-        if clip == Clip(clip.path)
-        else "@".join(map(str, [key, *dataclasses.astuple(clip)[1:]]))
-    )
+    if clip == Clip(clip.path):
+        return key
+    return "@".join(map(str, [key, type(clip).__name__, *dataclasses.astuple(clip)[1:]]))

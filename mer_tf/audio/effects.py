@@ -13,6 +13,8 @@ from mer_tf import audio
 from mer_tf.audio.encode import as_frame, encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
+_OPUS_RATE = 48_000
+
 
 def rms(samples: FloatArray) -> float:
     """The root mean square of (samples,), where full scale is 1."""
@@ -69,4 +71,18 @@ def through_codec(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
     """(samples,) encoded at 32 to 64 kbit/s, as MP3 or one time in five as AAC, and decoded again."""
     container, codec = ("mp3", "libmp3lame") if rng.random() < 0.8 else ("mp4", "aac")
     data = encode(samples, SAMPLE_RATE, container, codec, int(rng.choice([32, 48, 64])) * 1000)
-    return np.resize(np.concatenate(list(audio.stream_file(io.BytesIO(data)))), len(samples))
+    return _decoded(data, len(samples))
+
+
+def through_low_rate_codec(samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+    """(samples,) as Opus at 24 kbit/s or, one time in three, MP3 at 48: the marks of a small file."""
+    samples = samples / max(1, np.abs(samples).max())
+    if rng.random() < 1 / 3:
+        return _decoded(encode(samples, SAMPLE_RATE, "mp3", "libmp3lame", 48_000), len(samples))
+    faster = soxr.resample(samples, SAMPLE_RATE, _OPUS_RATE)
+    return _decoded(encode(faster, _OPUS_RATE, "ogg", "libopus", 24_000), len(samples))
+
+
+def _decoded(data: bytes, length: int) -> FloatArray:
+    """A file's bytes to (length,)."""
+    return np.resize(np.concatenate(list(audio.stream_file(io.BytesIO(data)))), length)

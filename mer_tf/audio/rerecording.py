@@ -1,6 +1,7 @@
-"""Random recording channels: what a microphone, a room or a medium does to music."""
+"""Clips as they would sound through another microphone, room, medium or codec."""
 
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 from scipy import fft
@@ -10,22 +11,84 @@ from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
 # How often a channel has each part.
 _ROOM, _DISTORTION, _BAND_LIMIT, _NOISE = 0.35, 0.15, 0.5, 0.5
+# How often a varied clip goes through a channel, and through a codec.
+_RERECORDED, _RECODED = 0.4, 0.25
 
 
 @dataclass(frozen=True)
-class Rerecorded(Clip):
-    """A clip as it sounds through the random channel with this seed."""
+class Altered(Clip):
+    """A clip whose windows are changed on their way into the cache. Its fields are part of its key."""
 
-    channel: int = 0
+    seed: int = 0
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        raise NotImplementedError
+
+
+class Rerecorded(Altered):
+    """Through the random channel with this seed."""
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        return through_random_channel(samples, rng)
+
+
+class Recoded(Altered):
+    """As Opus or MP3, at a low rate."""
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        return effects.through_low_rate_codec(samples, rng)
+
+
+class Halved(Altered):
+    """The first half after silence, or with an odd seed the second half before it."""
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        return np.array_split(np.pad(samples, len(samples) // 2), 2)[self.seed % 2]
+
+
+class Varied(Altered):
+    """Another length, speed and recording of the same kind of sound."""
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,), to one of 1.5 to 10 s. A short one goes round again."""
+        samples = effects.at_speed(samples, 2 ** rng.uniform(-0.25, 0.25))
+        length = round(min(10, rng.uniform(1.5, 14)) * SAMPLE_RATE)
+        # The loudest sample stays inside, or a sneeze might be cut to the silence beside it.
+        start = np.abs(samples).argmax() - rng.integers(length)
+        samples = np.resize(samples[max(0, min(start, len(samples) - length)) :], length)
+        if rng.random() < _RERECORDED:
+            samples = through_random_channel(samples, rng)
+        return effects.through_low_rate_codec(samples, rng) if rng.random() < _RECODED else samples
+
+
+@dataclass(frozen=True)
+class OverMusic(Altered):
+    """At another speed, with a song 10 to 24 dB below it: an announcement over a bed of music."""
+
+    music: Path = Path()
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        samples = effects.at_speed(samples, 2 ** rng.uniform(-0.25, 0.25))
+        bed = np.resize(
+            windows.spread(Clip(self.music), len(samples), most=1)[0].samples, len(samples)
+        )
+        return samples + effects.at_level(bed, decibels=rng.uniform(-24, -10)) * effects.rms(
+            samples
+        )
 
 
 def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:
-    """`windows.spread`, through the clip's channel if it has one."""
+    """`windows.spread`, altered if the clip is."""
     cuts = windows.spread(clip, length, most)
-    if not isinstance(clip, Rerecorded):
+    if not isinstance(clip, Altered):
         return cuts
-    rng = np.random.default_rng(clip.channel)
-    return [cut._replace(samples=through_random_channel(cut.samples, rng)) for cut in cuts]
+    rng = np.random.default_rng(clip.seed)
+    return [cut._replace(samples=clip.alter(cut.samples, rng)) for cut in cuts]
 
 
 def through_random_channel(samples: FloatArray, rng: np.random.Generator) -> FloatArray:

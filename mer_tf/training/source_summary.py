@@ -22,8 +22,11 @@ _CHANNELS, _SONGS_IN_A_CHANNEL = 128, 2
 def summarise(network: Network, inputs: Inputs, embedding: FloatArray) -> SourceMemory:
     """`embedding` is the network's for each window of `inputs`, (windows, width)."""
     windows, properties = inputs.windows, measure_properties(inputs)
-    measured = np.flatnonzero(~np.isnan(properties[:, 0]))
-    rows = np.union1d(measured, _spaced(len(embedding), MAX_ROWS - len(measured)))
+    rows = np.flatnonzero(~np.isnan(properties[:, 0]))
+    # Every song's first window comes before any song's second, so that each song can be known again.
+    for candidates in (windows.firsts, np.arange(len(embedding))):
+        others = np.setdiff1d(candidates, rows)
+        rows = np.union1d(rows, others[_spaced(len(others), MAX_ROWS - len(rows))])
     return SourceMemory.remember(
         embedding[rows],
         windows.ratings[rows],
@@ -53,7 +56,7 @@ def _channel_effects(network: Network, inputs: Inputs, embedding: FloatArray) ->
         len(inputs.songs), size=channels * _SONGS_IN_A_CHANNEL
     )
     copies = [
-        Song(Rerecorded(inputs.songs[song].path, channel=number // _SONGS_IN_A_CHANNEL))
+        Song(Rerecorded(inputs.songs[song].path, seed=number // _SONGS_IN_A_CHANNEL))
         for number, song in enumerate(chosen)
     ]
     first_window = [dataclasses.replace(extractor, most=1) for extractor in inputs.extractors]
