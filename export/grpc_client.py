@@ -22,9 +22,7 @@ def predict(server: str, samples: np.ndarray) -> dict[str, float]:
         response = prediction_service_pb2_grpc.PredictionServiceStub(channel).Predict(
             request, timeout=120
         )
-    return {
-        axis: float(tf.make_ndarray(response.outputs[axis])[0]) for axis in ("valence", "arousal")
-    }
+    return {name: float(tf.make_ndarray(x)[0]) for name, x in sorted(response.outputs.items())}
 
 
 if __name__ == "__main__":

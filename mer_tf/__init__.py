@@ -11,15 +11,23 @@ if TYPE_CHECKING:
     from mer_tf import audio
     from mer_tf.inference.model import Model
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["MerError", "audio", "load"]
 
 
-def load(folder: str | os.PathLike[str] | None = None) -> "Model":
-    """Open a model folder, or the bundled model. TensorFlow is not imported."""
+def load(
+    folder: str | os.PathLike[str] | None = None,
+    *,
+    listeners: str | None = None,
+    any_sound: bool = False,
+) -> "Model":
+    """Open a model folder, or the bundled model. TensorFlow is not imported.
+
+    `listeners` names the training set whose listeners it answers as. `any_sound` scores what is not music.
+    """
     from mer_tf.inference.model import Model
 
-    model = Model(folder)
+    model = Model(folder, listeners, any_sound)
     if model.card.kind == "features":
         from mer_tf.papers.xu2015.saved_run import SavedRun
 

@@ -29,5 +29,6 @@ EMOTIONS = (
     "sadness",
 )
 """The Geneva Emotional Music Scale (Zentner, Grandjean and Scherer 2008), as Emotify words it."""
+INTERVALS = ("valence_low", "valence_high", "arousal_low", "arousal_high")
 DEFAULT = "default"
 """The name of the answer that is no one set's listeners'."""

@@ -93,6 +93,11 @@ class Pretraining(Section):
     kernel_centres: PositiveInt = 640
 
 
+class TimelineHead(Section):
+    kernel_width: PositiveFloat = 2.0
+    kernel_centres: PositiveInt = 320
+
+
 class Adaptation(Section):
     method: Method = "wasserstein"
     train: Literal["adapter", "encoder"] = "adapter"
@@ -126,6 +131,7 @@ class Settings(Section):
     data: Data = Data()
     model: Architecture = Architecture()
     pretraining: Pretraining = Pretraining()
+    timeline: TimelineHead = TimelineHead()
     adaptation: Adaptation = Adaptation()
     protocol: Protocol = Protocol()
 
@@ -169,6 +175,7 @@ class Student(Section):
         "whisper",
     ]
     views: PositiveInt = 5
+    hear_all: bool = False
     components: PositiveInt = 128
     width: PositiveInt = 192
     epochs: PositiveInt = 14
@@ -182,11 +189,6 @@ class Student(Section):
         "rhythm": 0.45,
         "harmony": 0.7,
     }
-
-
-class TimelineHead(Section):
-    kernel_width: PositiveFloat = 2.0
-    kernel_centres: PositiveInt = 320
 
 
 class Heads(Section):

@@ -28,7 +28,7 @@ def check(kind, python, place):
         weights = [
             x.file_size for x in zipfile.ZipFile(package).infolist() if "pretrained/" in x.filename
         ]
-        assert 1e6 < sum(weights) < 10e6
+        assert 1e6 < sum(weights) < 16e6
     run(bin_ / "pip", "install", "--no-compile", package)
     assert "synthetic" in run(
         "env",

@@ -1,10 +1,11 @@
 import json
 
+import numpy as np
 import pytest
-from helpers import RATE, music, recipe
+from helpers import RATE, music, recipe, write_wav
 
 import mer_tf
-from mer_tf.datasets import read_dataset
+from mer_tf.datasets import read_dataset, synthetic_sounds
 from mer_tf.export.trained import write_folder
 from mer_tf.settings import Settings
 from mer_tf.training.inputs import for_training
@@ -25,10 +26,17 @@ batch_size = 4
 
 
 @pytest.mark.trains
-def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(target, tmp_path):
+def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(
+    target, tmp_path, monkeypatch
+):
     (tmp_path / "tiny.toml").write_text(TINY)
+    monkeypatch.setattr(synthetic_sounds, "_OF_EACH_KIND", 3)
+    rng = np.random.default_rng(0)
+    for number in range(4):
+        write_wav(tmp_path / "noises" / f"{number}.wav", rng.normal(0, 0.1, 3 * RATE))
+    sounds = ["--source", target, "--not-music", tmp_path / "noises"]
     recipe(
-        "distill", "--source", target, "--config", tmp_path / "tiny.toml", "--out", tmp_path / "run"
+        "distill", *sounds, "--config", tmp_path / "tiny.toml", "--out", tmp_path / "run"
     ).succeeded()
     twin, whole = (mer_tf.load(tmp_path / "run" / name) for name in ("source_model", "model"))
     assert twin.card.songs["heard"] == twin.card.songs["trained"] == whole.card.songs["heard"]
@@ -40,6 +48,11 @@ def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(targ
         > 0.5
     )
     assert len(whole.timeline(music(3), RATE).time) == 6
+    assert (
+        whole.predict(music(6), RATE).music
+        > 0.5
+        > whole.predict(rng.normal(0, 0.1, 6 * RATE), RATE).music
+    )
 
 
 @pytest.mark.trains

@@ -10,7 +10,7 @@ import time
 
 import numpy as np
 import pytest
-from helpers import RATE, ROOT, mer_tf_command, music, python, recipe
+from helpers import RATE, mer_tf_command, music, python, recipe
 
 import mer_tf
 from mer_tf.backend import keras, tf
@@ -114,34 +114,18 @@ def test_a_full_disk_gets_one_clear_line_and_leaves_the_model_whole(
 
 
 def test_an_export_that_differs_from_keras_is_not_kept(timbre_run, tmp_path, monkeypatch):
-    exact = trained.keras_score
-    monkeypatch.setattr(trained, "keras_score", lambda *arguments: exact(*arguments) + 0.002)
+    exact = trained.window_outputs
+
+    def off(outputs):
+        return exact(outputs | {"emotion": outputs["emotion"] + 0.002})
+
+    monkeypatch.setattr(trained, "window_outputs", off)
     with (
         pytest.raises(ModelError, match="differs from Keras"),
         files.atomic(tmp_path / "model") as draft,
     ):
         trained.write_folder(trained.Trained.load(timbre_run / "model"), draft, music(3))
     assert not list(tmp_path.iterdir())
-
-
-def test_a_model_folder_of_format_1_opens_whole():
-    """The answers are those of the day on which the folder was saved."""
-    path, samples = (
-        ROOT / "tests" / "format_1",
-        (np.sin(np.arange(3 * RATE) ** 1.3 / 300) / 4).astype("f4"),
-    )
-    found = mer_tf.load(path).predict(samples, RATE)
-    assert [found.valence, found.arousal] == pytest.approx([0.4142, -0.7363], abs=1e-3)
-    model = trained.Trained.load(path)
-    assert trained.keras_score(
-        model.network.assemble(), samples, model.card.window_samples
-    ) == pytest.approx([0.4142, -0.7363], abs=1e-3)
-    np.testing.assert_allclose(
-        mer_tf.load(path).timeline(samples, RATE).emotion[2], [0.6337, -0.3736], atol=1e-3
-    )
-    assert model.network.branches[0].adapter
-    assert model.network.correction
-    assert model.network.timeline_head
 
 
 def test_a_new_process_knows_every_layer_that_a_model_folder_may_hold():

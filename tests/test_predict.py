@@ -19,6 +19,7 @@ from mer_tf.datasets import read_dataset
 from mer_tf.errors import AudioError, ModelError
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
+from mer_tf.inference.results import Prediction
 
 NAMES = ["=SUM(A1).wav", "LOUD.WAV", 'a, "b".wav', "sub/月亮代表我的心 🎵.wav"]
 
@@ -46,9 +47,9 @@ def pair(prediction):
 @pytest.mark.parametrize(
     ("style", "song", "tenth_second"),
     [
-        ({}, [-0.348, -0.097, 0.003], [-0.107, -0.329]),
-        ({"tempo": 1, "loudness": 1}, [-0.088, 0.061, 0.0], [0.086, -0.02]),
-        ({"tempo": -1, "loudness": -1, "major": False}, [-0.461, -0.311, 0.005], [-0.21, -0.478]),
+        ({}, [0.244, -0.017, 0.005], [0.23, -0.021]),
+        ({"tempo": 1, "loudness": 1}, [0.144, 0.11, 0.001], [0.13, 0.109]),
+        ({"tempo": -1, "loudness": -1, "major": False}, [-0.031, -0.193, 0.008], [-0.064, -0.206]),
     ],
 )
 def test_the_bundled_models_golden_values(model, style, song, tenth_second):
@@ -66,8 +67,8 @@ def test_the_bundled_model_hears_tempo_and_mode(model):
     assert (pair(lively) > pair(slow) + 0.1).all()
 
 
-def test_the_bundled_files_fit_in_ten_megabytes():
-    assert sum(path.stat().st_size for path in model_folder.BUNDLED.rglob("*")) < 10_000_000
+def test_the_bundled_files_fit_in_sixteen_megabytes():
+    assert sum(path.stat().st_size for path in model_folder.BUNDLED.rglob("*")) < 16_000_000
 
 
 def test_a_path_and_its_samples_give_the_same_answer(model, tmp_path):
@@ -117,6 +118,52 @@ def test_a_folder_in_each_format(model, songs):
     table = mer_tf_command("predict", "music").succeeded().out.splitlines()
     assert table[0].split() == ["valence", "arousal", "familiarity", "mood", "file"]
     assert [line.split()[3] for line in table[1:]] == [p.mood for p in expected]
+
+
+def test_the_columns(model, songs):
+    path, expected = songs / NAMES[3], model.predict(songs / NAMES[3])
+    (row,) = rows_of(
+        mer_tf_command("predict", path, "--emotions", "--format", "csv").succeeded().out
+    )
+    assert ",".join(row) == (
+        "file,valence,arousal,familiarity,mood,valence_low,valence_high,arousal_low,arousal_high,music,reason,"
+        "amazement,solemnity,tenderness,nostalgia,calmness,power,joyful_activation,tension,sadness"
+    )
+    assert (row["mood"], row["reason"]) == (expected.mood, "")
+    for name in row.keys() - {"file", "mood", "reason"}:
+        assert float(row[name]) == pytest.approx(getattr(expected, name), abs=1e-5)
+    assert expected.valence_low < expected.valence < expected.valence_high
+    strongest = max(list(row)[-9:], key=lambda name: float(row[name]))
+    assert strongest in mer_tf_command("predict", path, "--emotions").out
+
+
+@pytest.mark.parametrize(
+    ("valence", "arousal", "mood"),
+    [
+        (0.05, -0.05, "neutral"),
+        (0.3, 0.01, "happy"),
+        (-0.08, 0.08, "tense"),
+        (-1, -1, "sad"),
+        (0, -0.2, "calm"),
+    ],
+)
+def test_the_mood(valence, arousal, mood):
+    assert Prediction(valence, arousal, 0.5, np.zeros(1)).mood == mood
+
+
+def test_listeners_reach_every_worker_and_an_unknown_name_lists_the_known(tmp_path):
+    paths = [write_wav(tmp_path / f"{n}.wav", music(2, n)) for n in range(9)]
+    rows = rows_of(
+        mer_tf_command("predict", tmp_path, "--listeners", "Deam", "--format", "csv").out
+    )
+    deam = mer_tf.load(listeners="deam")
+    assert [float(row["valence"]) for row in rows] == pytest.approx(
+        [deam.predict(path).valence for path in paths], abs=1e-5
+    )
+    assert abs(deam.predict(paths[0]).valence - mer_tf.load().predict(paths[0]).valence) > 0.005
+    mer_tf_command("predict", tmp_path, "--listeners", "me").failed(
+        2, "soundtracks", "four-quadrants"
+    )
 
 
 def test_the_csv_is_a_dataset_and_holds_no_formula(songs):
@@ -263,8 +310,8 @@ def test_a_closed_pipe_ends_quietly(songs):
             "model.json: is damaged",
         ),
         (
-            lambda path: (path / "model.json").write_text('{"format": 2}'),
-            "format 2.*upgrade mer_tf",
+            lambda path: (path / "model.json").write_text('{"format": 3}'),
+            "format 3.*upgrade mer_tf",
         ),
         (
             lambda path: (path / "model.tflite").write_bytes(b"TFL3"),

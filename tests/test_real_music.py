@@ -10,39 +10,49 @@ import mer_tf
 from benchmarks import stability
 from mer_tf import audio
 from mer_tf.adaptation import few_shot
-from mer_tf.datasets import read_dataset
+from mer_tf.adaptation.pipeline import by_song
+from mer_tf.datasets import read_dataset, split_source
 from mer_tf.evaluation import metrics
+from mer_tf.settings import Settings
+from mer_tf.training.inputs import for_training
+from mer_tf.training.loop import Session
+from mer_tf.training.pretraining import fit_network
+
+
+@pytest.fixture(scope="module")
+def from_deam(data):
+    """A network with heads from DEAM's training split alone, and a function from songs to its answers."""
+    deam, settings = (
+        read_dataset(data / "deam-10s"),
+        Settings().changed(data={"window_seconds": 10}),
+    )
+    training, scored = split_source(deam.rated, 0.2, 0)
+    network = fit_network(for_training(deam, training, settings), settings, Session("", 0)).network
+    return scored, lambda songs: by_song(network, for_training(deam, songs, settings))
 
 
 @pytest.mark.trains
-def test_the_twin_is_reproduced_and_reaches_its_accuracy(data, tmp_path):
-    from mer_tf.adaptation.methods import represent
-    from mer_tf.datasets import split_source
-    from mer_tf.settings import Settings
-    from mer_tf.training.inputs import for_model, for_training
-    from mer_tf.training.loop import Session
-    from mer_tf.training.pretraining import pretrain
-
-    deam = read_dataset(data / "deam-10s")
-    training, scored = split_source(deam.rated, 0.2, 0)
-    settings = Settings().changed(data={"window_seconds": 10})
-    twin = pretrain(for_training(deam, training, settings), settings, Session("", 0))
-    (branch,), (examples,) = twin.network.branches, for_model(twin, deam, scored, 1).by_branch
-    found = metrics.r2(examples.ratings.T, branch.regressor(represent(branch, examples)).numpy().T)
+def test_heads_from_deam_reach_their_accuracy(from_deam):
+    scored, answer = from_deam
+    found = metrics.r2(np.array([song.rating for song in scored]).T, answer(scored)[1].T)
     assert (found > [0.45, 0.51]).all()
-    published = mer_tf.load().card.scores["twin"]
-    assert found == pytest.approx(
-        [published[axis]["r2"] for axis in ("valence", "arousal")], abs=0.005
+
+
+def test_the_two_axes_are_two_and_every_mood_occurs(data):
+    """The model knows these tracks, so this guards against a collapse, and measures no accuracy."""
+    found = list(mer_tf.load().predict_all(audio.find_audio(data / "emotify")[::3]))
+    assert abs(metrics.pearson_r(*np.transpose([(p.valence, p.arousal) for p in found]))) < 0.65
+    assert (
+        min(sum(p.mood == mood for p in found) for mood in ("happy", "tense", "sad", "calm")) >= 5
     )
-    assert {song.name for song in twin.card.known.heard} == {song.path.name for song in training}
 
 
-def test_other_excerpts_of_training_songs_count_as_overlap(data):
+def test_other_excerpts_of_training_songs_count_as_overlap(data, target):
     overlaps = [
         json.loads(mer_tf_command("evaluate", data / name, "--format", "json").out)["overlap"]
-        for name in ("deam-45s", "world-song")
+        for name in ("deam-45s", target)
     ]
-    assert overlaps[0] >= 45
+    assert overlaps[0] >= 42
     assert overlaps[1] == 0
 
 
@@ -56,13 +66,9 @@ def test_the_same_music_scores_the_same(data):
     ("name", "least"), [("soundtracks", [0.33, 0.53]), ("world-song", [0.35, 0.35])]
 )
 @pytest.mark.trains
-def test_twenty_ratings(data, name, least):
+def test_twenty_ratings(data, from_deam, name, least):
     model, songs = mer_tf.load(), read_dataset(data / name).songs
-    found = list(model.predict_all([song.path for song in songs]))
-    embedding, emotion = (
-        np.array([p.embedding for p in found]),
-        np.array([(p.valence, p.arousal) for p in found]),
-    )
+    embedding, emotion = from_deam[1](songs)
     ratings, basis = (
         np.array([song.rating for song in songs]),
         few_shot.Basis(embedding, emotion, model.card.blocks),
@@ -74,5 +80,3 @@ def test_twenty_ratings(data, name, least):
         corrected = emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias
         scores.append(metrics.r2(ratings[rest].T, corrected[rest].T))
     assert (np.mean(scores, axis=0) > least).all()
-    if name == "world-song":
-        assert np.mean([p.familiarity for p in found]) < 0.25

@@ -29,10 +29,13 @@ from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_
 
 import mer_tf
 from mer_tf.backend import tf
+from mer_tf.conventions import AXES, EMOTIONS, INTERVALS
 from mer_tf.export import quantize
 from mer_tf.inference.litert import LiteFunction
 
-SONG = np.concatenate([music(9), np.zeros(12 * RATE, "f4"), music(6.3, 1, tempo=1)])
+SONG = np.concatenate(
+    [np.zeros(RATE // 2 + 9, "f4"), music(8.5), np.zeros(12 * RATE, "f4"), music(6.3, 1, tempo=1)]
+)
 
 
 @pytest.fixture(scope="module")
@@ -57,9 +60,9 @@ def wav_of(samples, rate=RATE):
     return file.getvalue()
 
 
-def expected(samples):
+def expected(samples, names=(*AXES, *INTERVALS, "music", *EMOTIONS)):
     found = mer_tf.load().predict(samples, RATE)
-    return pytest.approx({"valence": found.valence, "arousal": found.arousal}, abs=1e-3)
+    return pytest.approx({name: getattr(found, name) for name in names}, abs=1e-3, nan_ok=True)
 
 
 def row(outputs, index=0):
@@ -77,6 +80,14 @@ def test_a_served_song_scores_as_predict_scores_it(serve):
         mer_tf.load().predict(SONG, RATE).embedding,
         atol=1e-3,
     )
+
+
+def test_what_is_not_music_is_passed_over_or_gets_no_score(serve):
+    noise = np.random.default_rng(0).normal(0, 0.1, 20 * RATE).astype("f4")
+    rows = np.stack([noise, np.concatenate([noise[: 10 * RATE], music(10)])])
+    found = serve("serving_default", audio=rows)
+    assert np.isnan(found["valence_high"][0])
+    assert [row(found, 0), row(found, 1)] == [expected(samples) for samples in rows]
 
 
 @pytest.mark.parametrize("seconds", [1.2, 10, 27.3])
@@ -301,4 +312,4 @@ def test_the_litert_example(tmp_path):
         .succeeded()
         .out.split()
     )
-    assert {words[0]: float(words[1]), words[2]: float(words[3])} == expected(music(10))
+    assert {words[0]: float(words[1]), words[2]: float(words[3])} == expected(music(10), AXES)

@@ -41,6 +41,20 @@ def test_a_change_is_followed_within_three_seconds(model):
     assert (arousal[48:] > (before + after) / 2).all()
 
 
+def test_its_mean_is_the_songs_value(model):
+    song = np.concatenate([music(13.2, n, tempo=np.sin(2 * n), major=n % 2 == 0) for n in range(4)])
+    found = model.predict(song, RATE)
+    assert model.timeline(song, RATE).emotion.mean(axis=0) == pytest.approx(
+        [found.valence, found.arousal], abs=0.005
+    )
+
+
+def test_a_passage_that_gets_louder_rises_in_arousal(model):
+    same = np.tile(music(10), 4)
+    arousal = model.timeline(same * np.geomspace(0.2, 2, len(same)), RATE).arousal
+    assert np.diff(arousal.reshape(4, -1).mean(axis=1)).min() > 0.05
+
+
 def test_silence_has_no_value(model):
     timeline = model.timeline(np.concatenate([music(6), np.zeros(25 * RATE, "f4"), music(6)]), RATE)
     assert np.isnan(timeline.valence[14:60]).all()
@@ -49,7 +63,9 @@ def test_silence_has_no_value(model):
     assert model.timeline(np.zeros(3 * RATE), RATE).reason
 
 
-def test_streaming_gives_what_one_pass_gives(model, monkeypatch):
+@pytest.mark.parametrize("listeners", [None, "deam"])
+def test_streaming_gives_what_one_pass_gives(listeners, monkeypatch):
+    model = mer_tf.load(listeners=listeners)
     song = np.concatenate([music(15, n, tempo=np.sin(n)) for n in range(5)])
     monkeypatch.setattr(inference, "_STEPS_AT_A_TIME", 10_000)
     whole = model.timeline(song, RATE).emotion

@@ -8,7 +8,7 @@ import numpy as np
 
 from mer_tf.adaptation import domain_gap, few_shot
 from mer_tf.adaptation.methods import Task, Watcher, adapt_branch, represent
-from mer_tf.conventions import AXES, FloatArray
+from mer_tf.conventions import AXES, DEFAULT, FloatArray
 from mer_tf.datasets import Dataset, Unreadable, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
@@ -164,4 +164,7 @@ def _learn_ratings(
     given = np.array([song.rating for song in rated.songs])
     basis = few_shot.Basis(*by_song(network, target), blocks)
     fit = few_shot.fit_correction(basis, *by_song(network, rated), given)
-    return network.corrected(fit.kernel, fit.bias), metrics.score(given, fit.left_out)
+    margins = {DEFAULT: metrics.margin(given, fit.left_out)}
+    return dataclasses.replace(
+        network.corrected(fit.kernel, fit.bias), margins=margins
+    ), metrics.score(given, fit.left_out)

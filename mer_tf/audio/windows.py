@@ -1,19 +1,18 @@
 """Cutting a stream of audio into the windows that a model scores."""
 
+import itertools
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from mer_tf import audio
-from mer_tf.conventions import SILENCE_RMS, STEP, FloatArray
+from mer_tf.conventions import SAMPLE_RATE, SILENCE_RMS, STEP, FloatArray
 from mer_tf.errors import AudioError
 
 SILENT = "is silent, so it has no score"
 
-WINDOW_STEPS, HOP_STEPS = 20, 16
-"""A timeline's windows, in half seconds."""
-CONTEXT_STEPS = 25
+CONTEXT_STEPS = 50
 """A timeline's value depends on the encoder's frames this far to either side."""
 
 
@@ -53,20 +52,52 @@ def cut(
         )
 
 
-def overlapping(blocks: Iterable[FloatArray]) -> Iterator[Window]:
-    """A timeline's windows of blocks of shape (samples,), on its grid of half seconds."""
-    return cut(blocks, WINDOW_STEPS * STEP, hop=HOP_STEPS * STEP, grid=STEP)
+def after_silence(blocks: Iterable[FloatArray]) -> tuple[int, Iterator[FloatArray]]:
+    """How many whole half seconds of silence open the (samples,) blocks, and the rest: at least 1 s.
+
+    A song's windows then lie where they would without that silence, and none is half empty.
+    """
+    remaining, kept, skipped = iter(blocks), np.zeros(0, np.float32), 0
+    for block in remaining:
+        kept = np.concatenate([kept, block])
+        loud, latest = np.abs(kept) > SILENCE_RMS, len(kept) - SAMPLE_RATE
+        first = int(loud.argmax()) if loud.any() else len(kept)
+        steps = max(0, min(first, latest) // STEP)
+        kept, skipped = kept[steps * STEP :], skipped + steps
+        if first <= latest:
+            break
+    return skipped, itertools.chain([kept], remaining)
+
+
+class Layout(NamedTuple):
+    """A timeline's windows, in half seconds."""
+
+    length: int
+    hop: int
+
+    @classmethod
+    def of_song_value(cls, window_samples: int) -> "Layout":
+        """The windows of the song's value, so that a timeline can lie around it at no further cost."""
+        return cls(steps := round(window_samples / STEP), steps)
+
+    def cut(self, blocks: Iterable[FloatArray]) -> Iterator[Window]:
+        """From blocks of shape (samples,)."""
+        return cut(blocks, self.length * STEP, hop=self.hop * STEP, grid=STEP)
+
+
+OVERLAPPING = Layout(20, 16)
+"""What timeline heads hear. They follow quick changes, so they would show a window's edge."""
 
 
 def joined_frames(
-    cuts: Iterable[Window], encode: Callable[[FloatArray], FloatArray]
+    cuts: Iterable[Window], encode: Callable[[Window], FloatArray]
 ) -> Iterator[FloatArray]:
-    """One stream of frames from `overlapping` windows, in runs of shape (steps, width).
+    """One stream of frames from a `Layout`'s windows, in runs of shape (steps, width).
 
-    `encode` takes a window's (samples,) to its (steps, width). A silent window's frames are zero.
+    `encode` gives a window's (steps, width). A silent window's frames are zero.
     """
     return cross_faded(
-        (cut.start // STEP, encode(cut.samples)[: len(cut.samples) // STEP] * (not cut.is_silent))
+        (cut.start // STEP, encode(cut)[: len(cut.samples) // STEP] * (not cut.is_silent))
         for cut in cuts
     )
 
@@ -74,7 +105,7 @@ def joined_frames(
 def fade(steps: int) -> FloatArray:
     """(steps,): the weights with which a timeline's window fades into its neighbours."""
     middles = np.arange(steps, dtype=np.float32) + 0.5
-    return np.minimum(np.minimum(middles, middles[::-1]), WINDOW_STEPS - HOP_STEPS)
+    return np.minimum(np.minimum(middles, middles[::-1]), OVERLAPPING.length - OVERLAPPING.hop)
 
 
 def cross_faded(runs: Iterable[tuple[int, FloatArray]]) -> Iterator[FloatArray]:

@@ -55,6 +55,7 @@ def adapt(
     out: NewFolder,
     ratings: common.RatingsOption = None,
     model: common.ModelOption = None,
+    listeners: common.ListenersOption = None,
     scale: common.ScaleOption = None,
     ratings_scale: Annotated[
         str | None,
@@ -73,7 +74,7 @@ def adapt(
 
     settings = load_settings(Settings, config, seed)
     settings = settings.changed(data={"target_songs": songs} if songs else {})
-    unadapted = mer_tf.load(model)
+    unadapted = mer_tf.load(model, listeners=listeners)
     unadapted.require(timeline=False)
     if out.resolve() == unadapted.folder.resolve():
         raise UsageError(f"{out}: is the model to start from; give --out a new folder")
@@ -84,7 +85,7 @@ def adapt(
     music = read_dataset(dataset, labels_scale)
     own_scale = Scale.parse(ratings_scale, "--ratings-scale") if ratings_scale else labels_scale
     given = read_ratings(ratings, own_scale, music) if ratings else None
-    key = run_folder.identify(settings, [music, given], unadapted.card.id)
+    key = run_folder.identify(settings, [music, given], unadapted.key)
 
     from mer_tf.workflows.adapt import adapt_model
 

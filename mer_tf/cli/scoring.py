@@ -21,7 +21,10 @@ def predict(
         typer.Argument(metavar="PATH...", help="Audio files and folders.", show_default=False),
     ],
     model: ModelOption = None,
+    listeners: common.ListenersOption = None,
     timeline: TimelineOption = False,
+    emotions: Annotated[bool, typer.Option("--emotions", help="Add nine named emotions.")] = False,
+    any_sound: common.AnySoundOption = False,
     style: Annotated[
         Literal["table", "csv", "jsonl"] | None,
         typer.Option("--format", help="[default: by the ending of --output, else table]"),
@@ -44,14 +47,17 @@ def predict(
     """Score songs."""
     from mer_tf.workflows.predict import Outputs, score
 
-    outputs = Outputs(style, output, plot, embeddings, timeline)
+    outputs = Outputs(style, output, plot, embeddings, timeline, emotions)
     cluster = common.cluster(runner, beam, output and output.with_suffix(".failed.csv"))
-    finish(score(mer_tf.load(model), paths, outputs, cluster))
+    finish(
+        score(mer_tf.load(model, listeners=listeners, any_sound=any_sound), paths, outputs, cluster)
+    )
 
 
 def evaluate(
     dataset: DatasetArgument,
     model: ModelOption = None,
+    listeners: common.ListenersOption = None,
     timeline: TimelineOption = False,
     style: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
     scale: ScaleOption = None,
@@ -64,7 +70,7 @@ def evaluate(
     from mer_tf.evaluation import assessment, metrics, timelines
     from mer_tf.workflows.left_out import LeftOut
 
-    opened = mer_tf.load(model)
+    opened = mer_tf.load(model, listeners=listeners)
     opened.require(timeline=timeline)
     music = read_dataset(dataset, Scale.parse(scale), timelines=timeline)
     if not timeline:
@@ -85,4 +91,9 @@ def evaluate(
         print(json.dumps(scores | {"notes": notes, "problems": problems}, indent=1))
     else:
         print(*metrics.table(scores, "Scores", intervals=True), sep="\n")
+        if "one_value" in scores:
+            print(
+                *metrics.table(scores["one_value"], "One value for each song", intervals=True),
+                sep="\n",
+            )
     finish(left_out.songs)

@@ -38,6 +38,8 @@ def features(
 
 def export(
     model: common.ModelOption = None,
+    listeners: common.ListenersOption = None,
+    any_sound: common.AnySoundOption = False,
     out: Annotated[
         Path | None,
         typer.Option(
@@ -58,13 +60,17 @@ def export(
     from mer_tf.datasets import read_audio
     from mer_tf.inference import model_folder
 
-    opened = mer_tf.load(model)
+    opened = mer_tf.load(model, listeners=listeners)
     opened.require(timeline=False)
     if out is None and model is None:
         raise UsageError("the bundled model's folder is not yours to write to; give --out a folder")
     if bool(tflite) != bool(music):
         raise UsageError(
             "--tflite and --music go together: a smaller file's error is measured on your music"
+        )
+    if tflite and (listeners or any_sound):
+        raise UsageError(
+            "a TFLite file scores any sound, for all listeners; give --tflite without those options"
         )
     songs = read_audio(music) if music else None
 
@@ -81,7 +87,9 @@ def export(
     else:
         print(
             saved_model.add_version(
-                Trained.load(model), out or opened.folder / model_folder.SAVED_MODEL
+                Trained.load(model, listeners),
+                out or opened.folder / model_folder.SAVED_MODEL,
+                any_sound,
             )
         )
 

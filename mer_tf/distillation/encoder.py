@@ -1,14 +1,20 @@
 """Training the bundled encoder: a student learns the teachers' principal components. No rating is used."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from pathlib import Path
 
 import numpy as np
+from scipy import linalg
 from sklearn.decomposition import PCA
 
+from mer_tf.audio import Clip
+from mer_tf.audio.rerecording import Halved, Recoded
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import records
-from mer_tf.conventions import FloatArray
+from mer_tf.cache.windows import Extractor
+from mer_tf.conventions import SAMPLE_RATE, FloatArray
+from mer_tf.datasets import Song, sample
 from mer_tf.distillation.teacher_labels import TEACHERS, TeacherLabels
 from mer_tf.distillation.variations import EXCERPT_SAMPLES, SEGMENTS
 from mer_tf.features.mel_pitch import Spectra
@@ -21,6 +27,9 @@ from mer_tf.training.pretraining import DistilledEncoder
 _ROWS = EXCERPT_SAMPLES // Spectra.hop_length
 _EXCERPTS_FOR_FITTING = 2000
 """Enough for a few hundred principal components."""
+_SONGS_ALTERED = 600
+_CODEC_WEIGHT, _SILENCE_WEIGHT = 10, 4
+"""A direction is halved where a change's variance, times its weight, is three times an average value's."""
 _WARM_UP_PARTS = 30
 """The learning rate rises during the first of this many parts of the training."""
 
@@ -31,6 +40,7 @@ def distil(labels: TeacherLabels, settings: Student, session: Session) -> Distil
     encoder, blocks = finish_encoder(
         train_student(every, settings, session), labels.by_variation[0], settings
     )
+    _steady(encoder, labels.songs)
     return DistilledEncoder(encoder, blocks, [SongId.of(song.path) for song in labels.songs])
 
 
@@ -108,6 +118,33 @@ def finish_encoder(
     return bundled_encoder.build_encoder(
         describer, kernel, -statistics.mean(axis=0) @ kernel
     ), spans
+
+
+def _steady(encoder: keras.Model, songs: Sequence[Song]) -> None:
+    """Shrink the projection along the few directions in which a codec or a silence moves the embedding.
+
+    Sets tend to come in one codec each, so a head would learn to tell them apart by that.
+    """
+    extractor = Extractor(Spectra(), EXCERPT_SAMPLES, SAMPLE_RATE, most=1)
+    plain = extractor(sample(songs, _SONGS_ALTERED, seed=0))
+    embedding = plain.apply(encoder).astype(float)
+
+    def change(alter: Callable[[Path, int], Clip]) -> FloatArray:
+        altered = [Song(alter(song.path, index)) for index, song in enumerate(plain.songs)]
+        return np.asarray(extractor(altered).apply(encoder) - embedding)
+
+    codec = change(lambda path, index: Recoded(path, seed=index))
+    silence = (
+        change(lambda path, _: Halved(path, seed=0)) + change(lambda path, _: Halved(path, seed=1))
+    ) / 2
+    unwanted = (_CODEC_WEIGHT * codec.T @ codec + _SILENCE_WEIGHT * silence.T @ silence) / len(
+        embedding
+    )
+    variances, directions = linalg.eigh(unwanted / embedding.var(axis=0).mean())
+    shrink = directions / np.sqrt(1 + variances) @ directions.T
+    shrink *= np.sqrt(embedding.var(axis=0).sum() / (embedding @ shrink).var(axis=0).sum())
+    projection = encoder.get_layer("projection")
+    projection.set_weights([weight @ shrink for weight in projection.get_weights()])
 
 
 def _teacher_components(excerpts: Sequence[records.Location], settings: Student) -> FloatArray:

@@ -2,15 +2,19 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
-from mer_tf.conventions import FloatArray
+from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Song, Unreadable
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import metrics
-from mer_tf.inference.model import Model, Prediction
+from mer_tf.inference.model import Model
 from mer_tf.inference.model_folder import KnownSongs, SongId
+from mer_tf.inference.pooling import NOT_MUSIC
+from mer_tf.inference.results import Prediction
+from mer_tf.system import parallel
 from mer_tf.system.console import progress
 
 
@@ -36,10 +40,35 @@ class Assessment:
         return np.array([self.songs[index].rating for index in self.scored])
 
 
+def of_any_sound(model: Model, songs: Sequence[Song], method: str) -> tuple[list[Any], list[str]]:
+    """Each song's `predict` or `timeline`, or its error, and what to tell the user.
+
+    These songs were given as music, so one that the model takes for other sound is scored all the same.
+    """
+    clips = [song.clip for song in songs]
+    results = list(
+        progress(parallel.map_files(getattr(model, method), clips), "Scoring", len(clips))
+    )
+    refused = [
+        i for i, result in enumerate(results) if getattr(result, "reason", None) == NOT_MUSIC
+    ]
+    if not refused:
+        return results, []
+    lenient = getattr(Model(model.folder, model.listeners, any_sound=True), method)
+    for index, result in zip(
+        refused, parallel.map_files(lenient, [clips[i] for i in refused]), strict=True
+    ):
+        results[index] = result
+    return results, [
+        f"{len(refused)} of the songs, such as {songs[refused[0]].path.name}, do not sound like music to the "
+        "model. They are scored here, but predict needs --any-sound for them."
+    ]
+
+
 def predict_songs(model: Model, songs: Sequence[Song]) -> Assessment:
     """Predictions for the songs that have one."""
-    results = progress(model.predict_all([song.clip for song in songs]), "Scoring", len(songs))
-    found = Assessment([], [])
+    results, notes = of_any_sound(model, songs, "predict")
+    found = Assessment([], [], notes=notes)
     for song, result in zip(songs, results, strict=True):
         if isinstance(result, AudioError):
             found.unreadable[song.path] = str(result)
@@ -82,6 +111,14 @@ def assess(
         found.scores = metrics.score(found.reference, found.emotion[found.scored]) | {
             "overlap": found.overlap
         }
+        if model.listeners in model.card.margins:
+            inside = (
+                np.abs(found.reference - found.emotion[found.scored])
+                <= model.card.margins[model.listeners]
+            )
+            found.scores["coverage"] = dict(
+                zip(AXES, map(metrics.number, inside.mean(axis=0)), strict=True)
+            )
     return found
 
 

@@ -13,8 +13,6 @@ from mer_tf.errors import AudioError
 from mer_tf.evaluation import assessment, metrics
 from mer_tf.inference.model import Model
 from mer_tf.inference.model_folder import SongId
-from mer_tf.system import parallel
-from mer_tf.system.console import progress
 
 METRICS = {name: metrics.METRICS[name] for name in ("rmse", "pearson_r", "ccc")}
 _CLEAR_CHANGE, _FOLLOWED = 0.2, 0.8
@@ -43,6 +41,12 @@ def score_timelines(
                     metrics.number(x) for x in metrics.interval(mean, values)
                 ]
     return scores
+
+
+def one_value(estimate: FloatArray) -> FloatArray:
+    """(steps, 2) held at its own mean: the baseline that a timeline's movement has to beat."""
+    gaps = np.isnan(estimate)
+    return np.where(gaps, np.nan, np.nansum(estimate, axis=0) / np.maximum(1, (~gaps).sum(axis=0)))
 
 
 def delay(joined: Sequence[medleys.Medley], estimates: Sequence[FloatArray]) -> float | None:
@@ -76,9 +80,7 @@ def assess_timelines(model: Model, songs: Sequence[Song]) -> TimelineAssessment:
         assessment.assess(model, songs, every_song=True) if model.card.kind == "static" else None
     )
     songs = [static.songs[index] for index in static.scored] if static else songs
-    results = progress(
-        parallel.map_files(model.timeline, [song.clip for song in songs]), "Scoring", len(songs)
-    )
+    results, _ = assessment.of_any_sound(model, songs, "timeline")
     references, estimates, ids = [], [], []
     unreadable = dict(static.unreadable) if static else {}
     for song, result in zip(songs, results, strict=True):
@@ -89,6 +91,7 @@ def assess_timelines(model: Model, songs: Sequence[Song]) -> TimelineAssessment:
             estimates.append(result.emotion)
             ids.append((SongId.of(song.path), ()))
     scores = score_timelines(references, estimates)
+    scores["one_value"] = score_timelines(references, list(map(one_value, estimates)))
     scores["overlap"], notes = (
         (static.overlap, static.notes) if static else assessment.overlap(model.card.known, ids)
     )

@@ -1,23 +1,57 @@
 """Checking an export against the Keras model that it came from."""
 
+from collections.abc import Mapping
+from typing import Any
+
 import numpy as np
 from numpy.typing import ArrayLike
 
 from mer_tf.audio import windows
-from mer_tf.backend import keras
-from mer_tf.conventions import AXES, FloatArray
+from mer_tf.backend import Tensor, keras
+from mer_tf.conventions import AXES, EMOTIONS, FloatArray
 from mer_tf.errors import ModelError
+from mer_tf.inference.model_folder import Card
+from mer_tf.inference.pooling import SongMean
 
 TOLERANCE = 1e-3
 
 
-def keras_score(model: keras.Model, samples: FloatArray, window: int) -> FloatArray:
-    """(samples,) to the song's emotion, (2,), by the Keras model: the reference for every export."""
-    cuts = [cut for cut in windows.cut([samples], window) if not cut.is_silent]
-    if not cuts:
-        return np.full(len(AXES), np.nan)
-    emotion = model(np.stack([cut.samples for cut in cuts]), training=False)["emotion"]
-    return np.asarray(np.average(emotion, axis=0, weights=[cut.added for cut in cuts]))
+def window_outputs(outputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The assembled model's outputs, each (batch, ...), under the names that `model.tflite` gives them."""
+    named: dict[str, Tensor] = {
+        name: outputs[name]
+        for name in ("embedding", "frames", "listeners", "emotions")
+        if name in outputs
+    }
+    for name, suffix in (("emotion", ""), ("low", "_low"), ("high", "_high")):
+        if name in outputs:
+            named |= {axis + suffix: outputs[name][:, index] for index, axis in enumerate(AXES)}
+    return named | ({"music": outputs["music"][:, 0]} if "music" in outputs else {})
+
+
+def keras_song(
+    model: keras.Model, samples: FloatArray, card: Card, any_sound: bool = True
+) -> SongMean:
+    """The song of (samples,) by the Keras model itself: the reference for every export."""
+    cuts, song = (
+        list(windows.cut(card.heard([samples])[1], card.window_samples)),
+        SongMean(any_sound),
+    )
+    outputs = window_outputs(model(np.stack([cut.samples for cut in cuts]), training=False))
+    for index, cut in enumerate(cuts):
+        song.add({name: x[index].numpy() for name, x in outputs.items()}, cut.added)
+    return song
+
+
+def require_same_song(name: str, found: Mapping[str, Any], expected: SongMean) -> None:
+    """Check an export's columns for one song against Keras."""
+    mean = {} if expected.reason else expected.outputs()
+    columns: dict[str, Any] = {axis: mean.get(axis, np.nan) for axis in AXES} | {
+        "music": expected.music
+    }
+    columns |= dict(zip(EMOTIONS, mean.get("emotions", []), strict=False))
+    for column, value in columns.items():
+        require_close(name, found.get(column, np.nan), value)
 
 
 def require_close(name: str, found: ArrayLike, expected: ArrayLike) -> None:

@@ -5,6 +5,7 @@ noise on its spectra. So the finished file is edited instead: each large weight 
 is stored in the narrow type, behind a DEQUANTIZE operator that LiteRT folds away when it loads.
 """
 
+import re
 import time
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
@@ -31,6 +32,8 @@ _SMALLEST = 2048
 """Narrowing a constant of fewer values saves next to nothing."""
 _DEQUANTIZE_VERSION = {"float16": 3, "int8": 5}
 """The operator's first versions that take float16, and a scale for each channel."""
+_COEFFICIENTS = r"(regressor|panel|emotions_head)[^;]*/dense"
+"""A kernel regression's are large and cancel each other, so rounding them spoils it."""
 _WITH_WEIGHTS = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CONNECTED)
 
 
@@ -48,7 +51,9 @@ def measure_variant(model: Model, precision: Precision, music: Dataset) -> Measu
     music.require_audio()
     exact = model.card.content(model.folder, model_folder.TFLITE)
     front_ends = ["{feature}_{minimum}".format(**branch) for branch in model.card.branches]
-    content = narrowed(exact, precision, [*front_ends, "/texture", "/rhythm", "/harmony"])
+    content = narrowed(
+        exact, precision, [*front_ends, "/texture", "/rhythm", "/harmony", _COEFFICIENTS]
+    )
     reference, variant = Trained.load(model.folder).network.assemble(), LiteFunction(content)
     errors, unreadable, seconds, heard = [], {}, 0.0, 0
     for song in sample(music.songs, _SONGS, 0):
@@ -86,7 +91,7 @@ def write_variant(model: Model, variant: Measured, path: Path) -> str:
 
 
 def narrowed(content: bytes, precision: Precision, spared: list[str]) -> bytes:
-    """`spared` names the layers whose constants stay exact."""
+    """`spared` are patterns for the names of the layers whose constants stay exact."""
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     dequantize = schema.OperatorCodeT()
     dequantize.builtinCode = dequantize.deprecatedBuiltinCode = schema.BuiltinOperator.DEQUANTIZE
@@ -97,10 +102,10 @@ def narrowed(content: bytes, precision: Precision, spared: list[str]) -> bytes:
         for operator in graph.operators:
             name = graph.tensors[operator.outputs[0]].name.decode() if len(operator.outputs) else ""
             kind = model.operatorCodes[operator.opcodeIndex].builtinCode
-            if kind not in _WITH_WEIGHTS or any(layer in name for layer in spared):
+            if kind not in _WITH_WEIGHTS or any(re.search(layer, name) for layer in spared):
                 continue
             # The embedding's projection mixes values of very different sizes: too much for one 8-bit scale.
-            if precision == "int8" and operator.outputs[0] in graph.outputs:
+            if precision == "int8" and "/projection" in name:
                 continue
             weights = graph.tensors[operator.inputs[1]]
             data = model.buffers[weights.buffer].data

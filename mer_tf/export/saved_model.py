@@ -8,40 +8,42 @@ from pathlib import Path
 import numpy as np
 
 from mer_tf.backend import keras, tf
-from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
+from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import synthetic
 from mer_tf.export import serving_graph, tflite, warmup
-from mer_tf.export.agreement import keras_score, require_close
+from mer_tf.export.agreement import keras_song, require_same_song
 from mer_tf.inference import model_folder
 from mer_tf.models.trained import Trained
 
 
 def write_version(
-    trained: Trained, path: Path, samples: FloatArray, model: keras.Model | None = None
+    trained: Trained,
+    path: Path,
+    samples: FloatArray,
+    model: keras.Model | None = None,
+    any_sound: bool = False,
 ) -> None:
     """Write one version for TF Serving, and check it against Keras on music of shape (samples,)."""
     model = model or trained.network.assemble()
     window = trained.card.window_samples
-    signatures = serving_graph.signatures(trained.network, model, window)
+    signatures = serving_graph.signatures(trained.network, model, trained.card, any_sound)
     tflite.save(signatures, path, model)
     warmup.write_warmup(path, list(signatures), window)
     served = tf.saved_model.load(str(path)).signatures["serving_default"]
     for some in (samples[:SAMPLE_RATE], samples):
         found = served(audio=tf.constant(some[None]))
-        require_close(
-            model_folder.SAVED_MODEL,
-            [found[axis][0] for axis in AXES],
-            keras_score(model, some, window),
+        require_same_song(
+            model_folder.SAVED_MODEL, found, keras_song(model, some, trained.card, any_sound)
         )
 
 
-def add_version(model: Trained, base: Path) -> Path:
+def add_version(model: Trained, base: Path, any_sound: bool = False) -> Path:
     """Write and check the next numbered version. The server sees none of it until it is whole."""
     base.mkdir(parents=True, exist_ok=True)
     seconds = 1.5 * model.card.window_samples / SAMPLE_RATE
     music = synthetic.play("keys", 0, True, 0, seconds, np.random.default_rng(0))
     with tempfile.TemporaryDirectory(prefix=".draft-", dir=base) as folder:
-        write_version(model, draft := Path(folder, "version"), music)
+        write_version(model, draft := Path(folder, "version"), music, any_sound=any_sound)
         newest = max(
             (int(path.name) for path in base.iterdir() if path.name.isdecimal()), default=0
         )

@@ -1,11 +1,16 @@
 """The SavedModel's signatures: whole songs in, with the windows of `audio.windows` cut in the graph."""
 
+from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from mer_tf.audio import MIN_SAMPLES, windows
 from mer_tf.backend import Tensor, keras, tf
-from mer_tf.conventions import AXES, SAMPLE_RATE, STEP
+from mer_tf.conventions import AXES, DEFAULT, EMOTIONS, SAMPLE_RATE, SILENCE_RMS, STEP
 from mer_tf.export.tflite import traced
+from mer_tf.inference import pooling
+from mer_tf.inference.model_folder import Card
 from mer_tf.models.network import Network
 
 AUDIO = tf.TensorSpec([None, None], tf.float32, name="audio")
@@ -13,34 +18,42 @@ LENGTHS = tf.TensorSpec([None], tf.int32, name="lengths")
 WAV = tf.TensorSpec([None], tf.string, name="wav")
 
 
-def signatures(network: Network, model: keras.Model, window: int) -> dict[str, Any]:
+def signatures(network: Network, model: keras.Model, card: Card, any_sound: bool) -> dict[str, Any]:
     """docs/deploying.md lists them. `model` is the assembled `network`."""
     # Traced once and called by every signature, so that the graph holds the model only once.
     once = traced(lambda audio: model(audio, training=False), AUDIO)
-    songs = traced(lambda audio: _score_songs(once, _checked(audio), window), AUDIO)
+    song = traced(
+        lambda samples: _score_song(once, _checked(samples), card, any_sound), tf.TensorSpec([None])
+    )
 
-    def one_by_one(clip: Any, rows: Tensor) -> dict[str, Tensor]:
-        emotion = tf.map_fn(
-            lambda row: songs(clip(row)[None])["emotion"][0], rows, fn_output_signature=tf.float32
+    def songs(clip: Any, rows: Tensor) -> dict[str, Tensor]:
+        types = dict.fromkeys(song.structured_outputs, tf.float32)
+        return dict(
+            tf.map_fn(
+                lambda row: song(clip(row)), rows, fn_output_signature=types, parallel_iterations=2
+            )
         )
-        return named_axes(emotion)
 
     def serving_default(audio: Tensor) -> dict[str, Tensor]:
-        return named_axes(songs(audio)["emotion"])
+        return _columns(network, songs(tf.identity, audio))
 
     def padded(audio: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         fits = tf.reduce_all((lengths >= 0) & (lengths <= tf.shape(audio)[1]))
         audio = _unless(audio, fits, "each of lengths must lie between 0 and the length of a row")
-        return one_by_one(lambda row: row[0][: row[1]], (audio, lengths))
+        return _columns(network, songs(lambda row: row[0][: row[1]], (audio, lengths)))
 
     def from_wav(wav: Tensor) -> dict[str, Tensor]:
-        return one_by_one(_decoded, wav)
+        return _columns(network, songs(_decoded, wav))
 
     def embedding(audio: Tensor) -> dict[str, Tensor]:
-        return {"embedding": songs(audio)["embedding"]}
+        return {"embedding": songs(tf.identity, audio)["embedding"]}
 
     def timeline(audio: Tensor) -> dict[str, Tensor]:
-        emotion = tf.map_fn(network.timeline, frames_of(once, _checked(audio)))
+        emotion = tf.map_fn(
+            lambda row: timeline_of(network, once, _checked(row), card, any_sound),
+            audio,
+            parallel_iterations=2,
+        )
         time = tf.cumsum(tf.fill(tf.shape(emotion)[:2], STEP / SAMPLE_RATE), axis=1)
         return named_axes(emotion) | {"time": time}
 
@@ -49,7 +62,7 @@ def signatures(network: Network, model: keras.Model, window: int) -> dict[str, A
         "padded": traced(padded, AUDIO, LENGTHS),
         "wav": traced(from_wav, WAV),
         "embedding": traced(embedding, AUDIO),
-    } | ({} if network.timeline_head is None else {"timeline": traced(timeline, AUDIO)})
+    } | ({"timeline": traced(timeline, AUDIO)} if network.has_frames else {})
 
 
 def named_axes(emotion: Tensor) -> dict[str, Tensor]:
@@ -57,52 +70,107 @@ def named_axes(emotion: Tensor) -> dict[str, Tensor]:
     return {axis: emotion[..., index] for index, axis in enumerate(AXES)}
 
 
-def frames_of(model: Any, audio: Tensor) -> Tensor:
-    """(batch, steps, width): what `inference.Model.frames` streams."""
-    steps = tf.shape(audio)[1] // STEP
-    length = tf.minimum(steps, windows.WINDOW_STEPS)
+def timeline_of(
+    network: Network, model: Any, samples: Tensor, card: Card, any_sound: bool
+) -> Tensor:
+    """(samples,) to (steps, 2): what `inference.Model.timeline` streams."""
+    skipped, samples = _heard(samples, card)
+    steps, has_head = tf.size(samples) // STEP, DEFAULT in network.timeline_heads
+    layout = windows.OVERLAPPING if has_head else windows.Layout.of_song_value(card.window_samples)
+    length = tf.minimum(steps, layout.length)
     last = steps - length
-    starts = tf.minimum(tf.range(0, last + windows.HOP_STEPS, windows.HOP_STEPS), last)
+    starts = tf.minimum(tf.range(0, last + layout.hop, layout.hop), last)
+    outputs = _of_windows(
+        model, samples, starts * STEP, length * STEP, ("emotion", "music", "frames")
+    )
+    counted, song = _song_mean(outputs, (starts + length) * STEP, any_sound)
 
-    def of_window(start: Tensor) -> Tensor:
-        outputs = model(audio[:, start * STEP : (start + length) * STEP])
-        return tf.where(
-            tf.math.is_nan(outputs["emotion"][:, :1, None]), 0.0, outputs["frames"][:, :length]
-        )
-
-    frames = tf.map_fn(of_window, starts, fn_output_signature=tf.float32, parallel_iterations=2)
     # A shorter window is the only one, so its weights cancel.
     weights = (
-        tf.zeros_like(starts[:, None], tf.float32)
-        + tf.constant(windows.fade(windows.WINDOW_STEPS))[:length]
+        tf.ones_like(starts, tf.float32)[:, None]
+        * tf.constant(windows.fade(layout.length))[:length]
     )
+    frames = tf.where(counted[:, None], outputs["frames"][:, :length], 0.0) * weights[..., None]
     places = starts[:, None] + tf.range(length)
-    sums = tf.math.unsorted_segment_sum(
-        tf.transpose(frames, [0, 2, 1, 3]) * weights[..., None, None], places, steps
+    sums, totals = (tf.math.unsorted_segment_sum(x, places, steps) for x in (frames, weights))
+    found, value = network.timeline(sums / totals[:, None]), song["emotion"]
+    if has_head:
+        rated = found["rated"][:, list(network.timeline_heads).index(DEFAULT)]
+        emotion = tf.where(tf.math.is_nan(value), value, rated)
+    else:
+        emotion = pooling.around_song(keras.ops, found["curves"][:, 0], found["level"][:, 0], value)
+    return tf.pad(emotion, [[skipped, 0], [0, 0]], constant_values=np.nan)
+
+
+def _score_song(model: Any, samples: Tensor, card: Card, any_sound: bool) -> dict[str, Tensor]:
+    """(samples,) to the song's mean outputs, each (n,)."""
+    _, samples = _heard(samples, card)
+    total, window = tf.size(samples), card.window_samples
+    length = tf.minimum(total, window)
+    starts = tf.minimum(tf.range(0, total, window), total - length)
+    outputs = _of_windows(
+        model, samples, starts, length, ("emotion", "music", "emotions", "embedding")
     )
-    return tf.transpose(
-        sums / tf.math.unsorted_segment_sum(weights, places, steps)[:, None, None], [1, 0, 2]
-    )
+    return _song_mean(outputs, starts + length, any_sound)[1]
 
 
-def _score_songs(model: Any, audio: Tensor, window: int) -> dict[str, Tensor]:
-    """(batch, samples) to each row's mean over its sounding windows, weighted by the time they add."""
-    samples = tf.shape(audio)[1]
-    length = tf.minimum(samples, window)
-    starts = tf.range(0, samples, window)
+def _heard(samples: Tensor, card: Card) -> tuple[Tensor, Tensor]:
+    """`Card.heard` for (samples,)."""
+    if not card.skips_opening_silence:
+        return 0, samples
+    loud = tf.concat([tf.abs(samples) > SILENCE_RMS, [True]], axis=0)
+    first = tf.argmax(loud, output_type=tf.int32)
+    steps = tf.maximum(0, tf.minimum(first, tf.size(samples) - SAMPLE_RATE) // STEP)
+    return steps, samples[steps * STEP :]
 
-    def score_window(start: Tensor) -> Tensor:
-        first = tf.minimum(start, samples - length)
-        outputs = model(audio[:, first : first + length])
-        return tf.concat([outputs["emotion"], outputs["embedding"]], axis=1)
 
-    # One window of each row at a time, so that a long song needs little more than its own memory.
-    scores = tf.map_fn(score_window, starts, fn_output_signature=tf.float32, parallel_iterations=2)
-    silent = tf.math.is_nan(scores[..., :1])
-    added = tf.cast(tf.minimum(samples - starts, window), tf.float32)[:, None, None]
-    weights = tf.where(silent, 0.0, added)
-    mean = tf.reduce_sum(weights * tf.where(silent, 0.0, scores), 0) / tf.reduce_sum(weights, 0)
-    return {"emotion": mean[:, :2], "embedding": mean[:, 2:]}
+def _of_windows(
+    model: Any, samples: Tensor, starts: Tensor, length: Tensor, wanted: Sequence[str]
+) -> dict[str, Tensor]:
+    """The `wanted` outputs that the model has, each (windows, ...)."""
+    every = model.output if isinstance(model, keras.Model) else model.structured_outputs
+    types = {name: tf.float32 for name in wanted if name in every}
+
+    def of_window(start: Tensor) -> dict[str, Tensor]:
+        outputs = model(samples[None, start : start + length])
+        return {name: outputs[name][0] for name in types}
+
+    # Two windows at a time, so that a long song needs little more than its own memory.
+    return dict(tf.map_fn(of_window, starts, fn_output_signature=types, parallel_iterations=2))
+
+
+def _song_mean(
+    outputs: dict[str, Tensor], ends: Tensor, any_sound: bool
+) -> tuple[Tensor, dict[str, Tensor]]:
+    """`pooling.SongMean` for windows that end at these samples: which count, (windows, 1), and the means."""
+    added = tf.cast(ends - tf.pad(ends[:-1], [[1, 0]]), tf.float32)[:, None]
+    counted = sounding = ~tf.math.is_nan(outputs["emotion"][:, :1])
+    if "music" in outputs and not any_sound:
+        counted = sounding & (outputs["music"] >= pooling.MUSIC)
+
+    def total(x: Tensor, kept: Tensor) -> Tensor:
+        return tf.reduce_sum(tf.where(kept, added * x, 0.0), axis=0)
+
+    music, sound = total(1.0, counted), total(1.0, sounding)
+    weight = tf.where(pooling.has_enough_music(music, sound), music, np.nan)
+    means = {name: total(x, counted) / weight for name, x in outputs.items() if name != "frames"}
+    if "music" in outputs:
+        means["music"] = total(outputs["music"], sounding) / sound
+    return counted, means
+
+
+def _columns(network: Network, song: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The numbers of `predict`'s columns that the model has, each (batch,)."""
+    columns = named_axes(song["emotion"])
+    for axis, margin in zip(AXES, network.margins.get(DEFAULT, []), strict=False):
+        value = columns[axis]
+        columns[f"{axis}_low"] = tf.where(value - margin < -1, -1.0, value - margin)
+        columns[f"{axis}_high"] = tf.where(value + margin > 1, 1.0, value + margin)
+    if "music" in song:
+        columns["music"] = song["music"][:, 0]
+    if "emotions" in song:
+        columns |= {name: song["emotions"][:, index] for index, name in enumerate(EMOTIONS)}
+    return columns
 
 
 def _decoded(wav: Tensor) -> Tensor:
@@ -113,9 +181,9 @@ def _decoded(wav: Tensor) -> Tensor:
 
 
 def _checked(audio: Tensor) -> Tensor:
-    """(batch, samples), or an error for the client."""
+    """(samples,), or an error for the client."""
     audio = _unless(
-        audio, tf.shape(audio)[1] >= MIN_SAMPLES, f"audio must be at least 1 s at {SAMPLE_RATE} Hz"
+        audio, tf.size(audio) >= MIN_SAMPLES, f"audio must be at least 1 s at {SAMPLE_RATE} Hz"
     )
     return _unless(
         audio, tf.math.is_finite(tf.reduce_sum(audio)), "audio holds NaN or infinite samples"

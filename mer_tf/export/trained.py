@@ -10,7 +10,7 @@ import numpy as np
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.export import saved_model, serving_graph, tflite
-from mer_tf.export.agreement import keras_score, require_close
+from mer_tf.export.agreement import keras_song, require_close, require_same_song, window_outputs
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
 from mer_tf.models.network import Network, weights_key
@@ -27,27 +27,30 @@ def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bo
     network, model = trained.network, trained.network.assemble()
     card = dataclasses.replace(
         trained.card,
+        format=model_folder.FORMAT,
         id=weights_key(model.get_weights()),
-        features=list(dict.fromkeys(branch.feature for branch in network.branches)),
-        branches=network.describe(),
+        **network.describe(),
     )
     path.mkdir(exist_ok=True)
     _save_deflated(model, path / model_folder.KERAS)
     trained.memory.save(path / model_folder.SOURCE)
     (path / model_folder.TFLITE).write_bytes(_window_tflite(model))
-    if network.timeline_head is not None:
+    if network.has_frames:
         (path / model_folder.TIMELINE).write_bytes(_timeline_tflite(network, model))
     card.write(path)
-    lite = Model(path)
+    lite = Model(path, any_sound=True)
     for length in (SAMPLE_RATE, card.window_samples * 3 // 2):
         samples = np.resize(music, length)
-        found = lite.predict(samples, SAMPLE_RATE)
-        expected = keras_score(model, samples, card.window_samples)
-        require_close(model_folder.TFLITE, [found.valence, found.arousal], expected)
-    if network.timeline_head is not None:
-        moving = lite.timeline(samples, SAMPLE_RATE)
-        expected = network.timeline(serving_graph.frames_of(model, tf.constant(samples[None]))[0])
-        require_close(model_folder.TIMELINE, moving.emotion, expected)
+        expected = keras_song(model, samples, card)
+        require_same_song(model_folder.TFLITE, vars(lite.predict(samples, SAMPLE_RATE)), expected)
+    for name, emotion in zip(card.listeners, expected.outputs().get("listeners", []), strict=False):
+        found = Model(path, name, any_sound=True).predict(samples, SAMPLE_RATE)
+        require_close(model_folder.TFLITE, [found.valence, found.arousal], emotion)
+    if network.has_frames:
+        moving = serving_graph.timeline_of(
+            network, model, tf.constant(samples), card, any_sound=True
+        )
+        require_close(model_folder.TIMELINE, lite.timeline(samples, SAMPLE_RATE).emotion, moving)
     if serving:
         saved_model.write_version(trained, path / model_folder.SAVED_MODEL / "1", samples, model)
 
@@ -65,16 +68,14 @@ def _save_deflated(model: keras.Model, path: Path) -> None:
 
 def _window_tflite(model: keras.Model) -> bytes:
     def score_window(audio: Tensor) -> dict[str, Tensor]:
-        outputs = model(audio, training=False)
-        rest = {name: outputs[name] for name in ("embedding", "frames") if name in outputs}
-        return serving_graph.named_axes(outputs["emotion"]) | rest
+        return window_outputs(model(audio, training=False))
 
     return tflite.convert(score_window, [tf.TensorSpec([1, None], name="audio")], model)
 
 
 def _timeline_tflite(network: Network, model: keras.Model) -> bytes:
     def score_steps(frames: Tensor) -> dict[str, Tensor]:
-        return serving_graph.named_axes(network.timeline(frames[0])[None])
+        return {name: x[None] for name, x in network.timeline(frames[0]).items()}
 
     spec = tf.TensorSpec([1, None, model.output["frames"].shape[-1]], name="frames")
     return tflite.convert(score_steps, [spec], model)

@@ -7,6 +7,7 @@ import numpy as np
 
 from mer_tf.backend import tf
 from mer_tf.conventions import SAMPLE_RATE
+from mer_tf.datasets import synthetic
 
 WARMUP = Path("assets.extra", "tf_serving_warmup_requests")
 MODEL_NAME = "mer_tf"
@@ -15,10 +16,10 @@ MODEL_NAME = "mer_tf"
 def write_warmup(version: Path, signatures: Sequence[str], window: int) -> None:
     from tensorflow_serving.apis import prediction_log_pb2
 
-    tone = 0.1 * np.sin(2 * np.pi * 440 * np.arange(window) / SAMPLE_RATE).astype(np.float32)
+    music = synthetic.play("keys", 0, True, 0, window / SAMPLE_RATE, np.random.default_rng(0))
     special: dict[str, dict[str, object]] = {
-        "padded": {"audio": tone[None], "lengths": np.array([window], np.int32)},
-        "wav": {"wav": [tf.audio.encode_wav(tone[:, None], SAMPLE_RATE).numpy()]},
+        "padded": {"audio": music[None], "lengths": np.array([window], np.int32)},
+        "wav": {"wav": [tf.audio.encode_wav(music[:, None], SAMPLE_RATE).numpy()]},
     }
     (version / WARMUP).parent.mkdir(exist_ok=True)
     with tf.io.TFRecordWriter(str(version / WARMUP)) as writer:
@@ -26,6 +27,6 @@ def write_warmup(version: Path, signatures: Sequence[str], window: int) -> None:
             log = prediction_log_pb2.PredictionLog()
             request = log.predict_log.request
             request.model_spec.name, request.model_spec.signature_name = MODEL_NAME, signature
-            for name, value in special.get(signature, {"audio": tone[None]}).items():
+            for name, value in special.get(signature, {"audio": music[None]}).items():
                 request.inputs[name].CopyFrom(tf.make_tensor_proto(value))
             writer.write(log.SerializeToString())

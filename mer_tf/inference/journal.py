@@ -22,13 +22,13 @@ def resumed(
     kind: type[Result],
     paths: Sequence[Path],
     journal: Path,
-    model_id: str,
+    model_key: object,
 ) -> Iterator[Result | AudioError]:
     """What `score(paths)` gives, less the work that `journal` holds. `kind` is a dataclass.
 
     An entry counts only for the same model and an unchanged file. The caller removes the journal.
     """
-    keys = [_key(path, model_id, kind) for path in paths]
+    keys = [_key(path, model_key, kind) for path in paths]
     with journal.open("a+b") as file:
         file.seek(0)
         offsets, size = {}, 0
@@ -62,12 +62,12 @@ def decoded(kind: type[Result], line: str | bytes) -> Result:
     return kind(**json.loads(line, object_hook=_array))
 
 
-def _key(path: Path, model_id: str, kind: type) -> bytes:
+def _key(path: Path, model_key: object, kind: type) -> bytes:
     version = None
     with contextlib.suppress(OSError):
         status = path.stat()
         version = (status.st_size, status.st_mtime_ns)
-    return files.fingerprint([model_id, kind.__name__, path.absolute(), version]).encode()
+    return files.fingerprint([model_key, kind.__name__, path.absolute(), version]).encode()
 
 
 def _packed(array: np.ndarray) -> dict[str, str]:

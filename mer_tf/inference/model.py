@@ -5,7 +5,6 @@ import itertools
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, TypeAlias, cast
 
@@ -14,114 +13,109 @@ from numpy.typing import ArrayLike
 
 from mer_tf import audio
 from mer_tf.audio import windows
-from mer_tf.conventions import AXES, FloatArray
+from mer_tf.conventions import AXES, DEFAULT, FloatArray
 from mer_tf.errors import AudioError, ModelError, UsageError
-from mer_tf.inference import model_folder
+from mer_tf.inference import model_folder, pooling
 from mer_tf.inference.litert import LiteFunction
+from mer_tf.inference.pooling import SongMean
+from mer_tf.inference.results import Prediction, Timeline
 from mer_tf.inference.source_memory import SourceMemory
 from mer_tf.system import parallel
 
 File: TypeAlias = str | os.PathLike[str] | audio.Clip
 
-_MOODS = {
-    (True, True): "happy",
-    (False, True): "tense",
-    (False, False): "sad",
-    (True, False): "calm",
-}
-_WINDOWS_AT_A_TIME, _STEPS_AT_A_TIME = 64, 128
-
-
-@dataclass(frozen=True)
-class Prediction:
-    """A song's emotion. For silence the numbers are NaN and `reason` says why."""
-
-    valence: float
-    arousal: float
-    familiarity: float
-    """How like the training music the song is: about 0.5 is typical, and near 0 is foreign."""
-    embedding: FloatArray = field(repr=False, compare=False)
-    nearest: tuple[int, ...] = field(default=(), repr=False)
-    """The training songs that its windows are nearest to, as indices into `songs.trained`."""
-
-    @property
-    def reason(self) -> str | None:
-        return windows.SILENT if math.isnan(self.valence) else None
-
-    @property
-    def mood(self) -> str:
-        """The quadrant of the valence-arousal plane in a word; empty for silence."""
-        return "" if self.reason else _MOODS[self.valence >= 0, self.arousal >= 0]
-
-
-@dataclass(frozen=True)
-class Timeline:
-    """Emotion at 0.5 s, 1.0 s and so on up to the duration. It is NaN where the music is silent."""
-
-    time: FloatArray
-    valence: FloatArray
-    arousal: FloatArray
-
-    @classmethod
-    def of(cls, emotion: FloatArray) -> "Timeline":
-        """From (steps, 2) values."""
-        return cls(np.arange(1, len(emotion) + 1) / 2, emotion[:, 0], emotion[:, 1])
-
-    @property
-    def emotion(self) -> FloatArray:
-        """(steps, 2)."""
-        return np.stack([self.valence, self.arousal], axis=1)
-
-    @property
-    def reason(self) -> str | None:
-        return windows.SILENT if np.isnan(self.valence).all() else None
+_WINDOWS_AT_A_TIME, _STEPS_AT_A_TIME = 64, 256
 
 
 class Model:
     """A model folder, opened for scoring. Threads may share one."""
 
-    def __init__(self, path: str | os.PathLike[str] | None = None) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | None = None,
+        listeners: str | None = None,
+        any_sound: bool = False,
+    ) -> None:
         self.folder = model_folder.BUNDLED if path is None else Path(path)
         self.card = model_folder.Card.read(self.folder)
+        self.listeners, self.any_sound = self._known_name(listeners), any_sound
         needed = {model_folder.TFLITE} | {model_folder.SOURCE, model_folder.TIMELINE} & set(
             self.card.checksums
         )
         self._content = {name: self.card.content(self.folder, name) for name in needed}
 
+    @property
+    def key(self) -> tuple[str, str, bool]:
+        """Everything that decides its answers."""
+        return self.card.id, self.listeners, self.any_sound
+
     def predict(self, source: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
         """Score a whole file, or (samples,) or (samples, channels) at `sample_rate` Hz."""
         self.require(timeline=False)
-        cuts = windows.cut(blocks_of(source, sample_rate), self.card.window_samples)
-        scored = ((self._main(window.samples), window.added) for window in cuts)
-        sounding = (pair for pair in scored if not np.isnan(pair[0]["valence"]))
-        total = np.zeros(3 + self.memory.embedding.shape[1])
-        weight, nearest = 0, set()
-        while batch := list(itertools.islice(sounding, _WINDOWS_AT_A_TIME)):
-            outputs, added = zip(*batch, strict=True)
-            embeddings = np.stack([output["embedding"] for output in outputs])
-            familiarity, songs = self.memory.compare(embeddings)
-            emotion = [both_axes(output) for output in outputs]
-            total += np.array(added) @ np.column_stack([emotion, familiarity, embeddings])
-            weight += sum(added)
+        song = SongMean(self.any_sound)
+        _, blocks = self.card.heard(blocks_of(source, sample_rate))
+        cuts = windows.cut(blocks, self.card.window_samples)
+        scored = ((self._main(cut.samples), cut.added) for cut in cuts)
+        counted = (
+            (outputs["embedding"], added) for outputs, added in scored if song.add(outputs, added)
+        )
+        familiar, weight, nearest = 0.0, 0, set()
+        while batch := list(itertools.islice(counted, _WINDOWS_AT_A_TIME)):
+            embeddings, added = zip(*batch, strict=True)
+            familiarity, songs = self.memory.compare(np.stack(embeddings))
+            familiar, weight = familiar + float(familiarity @ added), weight + sum(added)
             nearest.update(songs.tolist())
-        mean = total / (weight or np.nan)
-        valence, arousal, familiar = mean[:3].tolist()
-        return Prediction(valence, arousal, familiar, mean[3:].astype("f4"), tuple(sorted(nearest)))
+        if song.reason:
+            nothing = np.full(self.memory.embedding.shape[1], np.nan, np.float32)
+            return Prediction(math.nan, math.nan, math.nan, nothing, (), song.reason, song.music)
+        mean = song.outputs()
+        valence, arousal = emotion = self._answer(mean).tolist()
+        further = dict(
+            zip(self.card.emotions, np.ravel(mean.get("emotions", [])).tolist(), strict=True)
+        )
+        for axis, value, margin in zip(
+            AXES, emotion, self.card.margins.get(self.listeners, []), strict=False
+        ):
+            further |= {
+                f"{axis}_low": max(-1.0, value - margin),
+                f"{axis}_high": min(1.0, value + margin),
+            }
+        embedding = mean["embedding"].astype(np.float32)
+        return Prediction(
+            valence,
+            arousal,
+            familiar / weight,
+            embedding,
+            tuple(sorted(nearest)),
+            None,
+            song.music,
+            **further,
+        )
 
     def timeline(self, source: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
         """Emotion every half second of a file, or of (samples,) or (samples, channels)."""
         self.require(timeline=True)
-        parts = windows.with_context(self.frames(source, sample_rate), _STEPS_AT_A_TIME)
-        return Timeline.of(
-            np.concatenate([both_axes(self._timeline(x))[kept] for x, kept in parts])
-        )
+        song = SongMean(self.any_sound)
 
-    def frames(
-        self, source: File | ArrayLike, sample_rate: int | None = None
-    ) -> Iterator[FloatArray]:
-        """The encoder's moments for each half second, in runs of shape (steps, width)."""
-        cuts = windows.overlapping(blocks_of(source, sample_rate))
-        return windows.joined_frames(cuts, lambda samples: self._main(samples)["frames"])
+        def frames(cut: windows.Window) -> FloatArray:
+            outputs = self._main(cut.samples)
+            return outputs["frames"] * song.add(outputs, cut.added)
+
+        has_head = self.listeners in self.card.timelines
+        layout = (
+            windows.OVERLAPPING
+            if has_head
+            else windows.Layout.of_song_value(self.card.window_samples)
+        )
+        skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
+        runs = windows.joined_frames(layout.cut(blocks), frames)
+        parts = windows.with_context(runs, _STEPS_AT_A_TIME)
+        steps = np.concatenate([self._own_steps(self._timeline(x))[kept] for x, kept in parts])
+        steps = np.pad(steps, [(skipped, 0), (0, 0)], constant_values=np.nan)
+        if song.reason or has_head:
+            return Timeline.of(steps[:, :2], song.reason)
+        value = self._answer(song.outputs()).astype(np.float32)
+        return Timeline.of(pooling.around_song(np, steps[:, :2], steps[:, 2:], value))
 
     def predict_all(self, files: Sequence[File]) -> Iterator[Prediction | AudioError]:
         """Score files on all cores, in order. A file that cannot be read yields its error."""
@@ -131,12 +125,38 @@ class Model:
         """Refuse a kind of answer that this model does not give."""
         if timeline and self.card.kind == "static" and model_folder.TIMELINE not in self._content:
             raise UsageError(
-                f"{self.folder}: has no timeline; train one with mer_tf.recipes.dynamic"
+                f"{self.folder}: has no timeline; train a model on the bundled encoder"
             )
         if not timeline and self.card.kind != "static":
             raise UsageError(
                 f"{self.folder}: gives timelines only; use --timeline, or another model"
             )
+
+    def _known_name(self, listeners: str | None) -> str:
+        names = {name.casefold(): name for name in (DEFAULT, *self.card.listeners)}
+        if (name := names.get((listeners or DEFAULT).strip().casefold())) is None:
+            raise UsageError(
+                f"--listeners {listeners}: no such listeners; the model has {', '.join(names.values())}"
+            )
+        return name
+
+    @property
+    def _row(self) -> int:
+        """The chosen answer's place after the default. A single set's listeners are the default."""
+        answers = [DEFAULT, *self.card.listeners]
+        return answers.index(self.listeners) if len(self.card.listeners) > 1 else 0
+
+    def _answer(self, outputs: dict[str, FloatArray]) -> FloatArray:
+        """(2,): the chosen listeners' emotion among a song's outputs."""
+        return outputs["listeners"][self._row - 1] if self._row else both_axes(outputs)
+
+    def _own_steps(self, outputs: dict[str, FloatArray]) -> FloatArray:
+        """The chosen listeners' finished timeline, (steps, 2), or their curve and level, (steps, 3)."""
+        if self.card.format == 1:
+            return both_axes(outputs)
+        if self.listeners in self.card.timelines:
+            return outputs["rated"][:, self.card.timelines.index(self.listeners)]
+        return np.hstack([outputs["curves"][:, self._row], outputs["level"][:, self._row]])
 
     @functools.cached_property
     def memory(self) -> SourceMemory:
@@ -152,12 +172,14 @@ class Model:
 
     def __reduce__(self) -> tuple[Any, ...]:
         # A worker process opens the folder once, instead of being sent the model with every file.
-        return _reopen, (type(self), self.folder.resolve(), self.card.id)
+        return _reopen, (type(self), self.folder.resolve(), *self.key)
 
 
 @functools.lru_cache(maxsize=2)
-def _reopen(kind: type[Model], path: Path, identifier: str) -> Model:
-    model = kind(path)
+def _reopen(
+    kind: type[Model], path: Path, identifier: str, listeners: str, any_sound: bool
+) -> Model:
+    model = kind(path, listeners, any_sound)
     if model.card.id != identifier:
         raise ModelError(f"{path}: was replaced while in use; run the command again")
     return model

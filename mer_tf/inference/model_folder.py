@@ -3,15 +3,16 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mer_tf.audio import Clip, content_key
+from mer_tf.audio import Clip, content_key, windows
+from mer_tf.conventions import DEFAULT, FloatArray
 from mer_tf.errors import ModelError, UsageError
 
-FORMAT = 1
+FORMAT = 2
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 
 CARD, KERAS, TFLITE, SOURCE = "model.json", "model.keras", "model.tflite", "source.npz"
@@ -64,7 +65,12 @@ class Card:
     features: list[str] = field(default_factory=list)
     sample_rate: int = 22_050
     window_samples: int = 0
+    skips_opening_silence: bool = True
     branches: list[dict[str, Any]] = field(default_factory=list)
+    listeners: list[str] = field(default_factory=list)
+    margins: dict[str, list[float]] = field(default_factory=dict)
+    timelines: list[str] = field(default_factory=list)
+    emotions: list[str] = field(default_factory=list)
     blocks: dict[str, list[int]] = field(default_factory=dict)
     settings: dict[str, Any] = field(default_factory=dict)
     scores: dict[str, Any] = field(default_factory=dict)
@@ -75,6 +81,10 @@ class Card:
     @property
     def known(self) -> KnownSongs:
         return KnownSongs.from_json(self.songs)
+
+    def heard(self, blocks: Iterable[FloatArray]) -> tuple[int, Iterable[FloatArray]]:
+        """The half seconds that the model skips at the start of (samples,) blocks, and the rest."""
+        return windows.after_silence(blocks) if self.skips_opening_silence else (0, blocks)
 
     @classmethod
     def read(cls, folder: Path) -> "Card":
@@ -89,6 +99,10 @@ class Card:
                     f"{path}: has format {content['format']}, and this version reads up to "
                     f"{FORMAT}; upgrade mer_tf"
                 )
+            if content["format"] == 1:
+                followed = [DEFAULT] if TIMELINE in content["checksums"] else []
+                content |= {"listeners": [], "margins": {}, "timelines": followed, "emotions": []}
+                content["skips_opening_silence"] = False
             return cls(**{entry.name: content[entry.name] for entry in dataclasses.fields(cls)})
         except (ValueError, KeyError, TypeError) as error:
             raise ModelError(f"{path}: is damaged ({error!r}); restore it from a copy") from error

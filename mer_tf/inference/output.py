@@ -5,14 +5,26 @@ import io
 import json
 import math
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, cast
 
-from mer_tf.conventions import FloatArray
+from mer_tf.conventions import EMOTIONS, FloatArray
 from mer_tf.datasets import table_name
+from mer_tf.inference.results import Prediction
 from mer_tf.system.console import printable
 
 Format: TypeAlias = Literal["table", "csv", "jsonl"]
 Cell: TypeAlias = str | float | None
+
+STRONGEST = "emotions"
+"""The table for people to read has one column for the two strongest emotions, instead of nine."""
+_WIDTHS = {STRONGEST: len("joyful_activation 0.50, tenderness 0.50")}
+
+
+def cell(prediction: Prediction, column: str) -> Cell:
+    if column != STRONGEST:
+        return cast(Cell, getattr(prediction, column))
+    shares = sorted(((getattr(prediction, name), name) for name in EMOTIONS), reverse=True)
+    return ", ".join(f"{name} {share:.2f}" for share, name in shares[:2] if not math.isnan(share))
 
 
 def csv_line(cells: Iterable[object]) -> str:
@@ -38,7 +50,10 @@ def line(file: str, cells: dict[str, Cell], style: Format) -> str:
             [table_name(file), *(_text(name, cell, 6) for name, cell in values.items())]
         )
     # The file comes last, so that rows line up without knowing the names to come.
-    padded = [f"{_text(name, cell, 2):>{max(7, len(name))}}" for name, cell in values.items()]
+    padded = [
+        f"{_text(name, cell, 2):>{_WIDTHS.get(name, max(7, len(name)))}}"
+        for name, cell in values.items()
+    ]
     return "  ".join([*padded, printable(file)]) + "\n"
 
 

@@ -92,7 +92,13 @@ def build_encoder(describer: keras.Model, kernel: FloatArray, bias: FloatArray) 
     return keras.Model(describer.input, representation, name="encoder")
 
 
+def describer_of(encoder: keras.Model) -> keras.Model:
+    """The encoder without its projection."""
+    return keras.Model(encoder.input, encoder.get_layer("projection").input)
+
+
 def with_frames(encoder: keras.Model) -> keras.Model:
-    """The encoder with a second output: its `Moments` for each half second."""
+    """The encoder with two more outputs: its `Moments` for each half second, and its statistics."""
     frames = layers.AveragePooling1D(ROWS_PER_STEP)(encoder.get_layer("moments").output)
-    return keras.Model(encoder.input, [encoder.output, frames], name=encoder.name)
+    outputs = [encoder.output, frames, encoder.get_layer("projection").input]
+    return keras.Model(encoder.input, outputs, name=encoder.name)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from mer_tf.backend import Tensor, keras, serializable, tf
-from mer_tf.conventions import SILENCE_RMS, FloatArray
+from mer_tf.conventions import SILENCE_RMS, STEP, FloatArray
 from mer_tf.features.base import EPSILON
 
 
@@ -79,6 +79,19 @@ class Bounded(keras.layers.Layer):
         """(batch, 2) and (batch, samples) to (batch, 2)."""
         power = tf.reduce_mean(tf.square(audio), axis=1, keepdims=True)
         return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(power >= SILENCE_RMS**2, 0.0, np.nan)
+
+
+@serializable
+class StepPower(keras.layers.Layer):
+    """(batch, samples) to the mean square of each whole half second, (batch, steps, 1)."""
+
+    def call(self, audio: Tensor) -> Tensor:
+        steps = tf.shape(audio)[1] // STEP
+        by_step = tf.reshape(audio[:, : steps * STEP], [tf.shape(audio)[0], -1, STEP])
+        return tf.reduce_mean(tf.square(by_step), axis=2, keepdims=True)
+
+    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return (shape[0], None, 1)
 
 
 def linear(x: Tensor, kernel: FloatArray, bias: FloatArray | float = 0.0, **options: Any) -> Tensor:

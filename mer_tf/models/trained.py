@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mer_tf.backend import keras
+from mer_tf.conventions import DEFAULT
 from mer_tf.features import FEATURES  # noqa: F401 (registers the layers that a model may hold)
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
@@ -19,12 +20,15 @@ class Trained:
     card: model_folder.Card
 
     @classmethod
-    def load(cls, path: Path | None = None) -> "Trained":
-        """Open a model folder, or the bundled model, for further training."""
-        opened = Model(path)
+    def load(cls, path: Path | None = None, listeners: str | None = None) -> "Trained":
+        """Open a model folder, or the bundled model, for further training: whole, or as some listeners."""
+        opened = Model(path, listeners)
         opened.require(timeline=False)
         opened.card.content(opened.folder, model_folder.KERAS)
         model = keras.saving.load_model(
             opened.folder / model_folder.KERAS, compile=False, safe_mode=True
         )
-        return cls(Network.take_apart(model, opened.card.branches), opened.memory, opened.card)
+        network = Network.take_apart(model, opened.card)
+        if opened.listeners != DEFAULT:
+            network = network.answering_as(opened.listeners)
+        return cls(network, opened.memory, opened.card)

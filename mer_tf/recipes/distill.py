@@ -14,6 +14,13 @@ app = common.new_app()
 def distill(
     source: common.SourcesOption,
     source_scale: common.SourceScalesOption = None,
+    not_music: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="DIR",
+            help="Noises, and speech in folders named speech: what is not music. Repeat it.",
+        ),
+    ] = None,
     keep_encoder: Annotated[
         bool,
         typer.Option("--keep-encoder", help="Fit new heads on the bundled encoder: no teachers."),
@@ -27,6 +34,7 @@ def distill(
     source_model/ is the twin, which knows the training split alone and is scored on the rest.
     model/ has the same encoder, and heads fitted on both.
     """
+    from mer_tf.datasets import read_audio
     from mer_tf.datasets.sources import read_sources
     from mer_tf.settings import Distillation, load_settings
     from mer_tf.workflows import run_folder
@@ -34,12 +42,22 @@ def distill(
     settings = load_settings(Distillation, config, seed)
     music = read_sources(source or [], source_scale or [], timelines=True)
     music.require_ratings()
-    key = run_folder.identify(settings, [music])
+    sounds = [read_audio(folder) for folder in not_music or []]
+    for dataset in sounds:
+        dataset.require_audio()
+    key = run_folder.identify(settings, [music, *sounds], keep_encoder)
     out = out or Path("runs", f"distill-{key[:6]}")
     with run_folder.running(out, settings, key) as checkpoints:
         from mer_tf.workflows.distill import build_model
 
-        left_out = build_model(music, settings, keep_encoder, out, checkpoints)
+        left_out = build_model(
+            music,
+            [song for dataset in sounds for song in dataset.songs],
+            settings,
+            keep_encoder,
+            out,
+            checkpoints,
+        )
     run_folder.announce(out, out / "model")
     common.finish(left_out.songs)
 

@@ -3,20 +3,22 @@
 import dataclasses
 import statistics
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from mer_tf.backend import keras
 from mer_tf.cache.windows import Examples
-from mer_tf.conventions import FloatArray
+from mer_tf.conventions import DEFAULT, FloatArray
+from mer_tf.datasets import Song, splits
 from mer_tf.errors import DatasetError
+from mer_tf.evaluation import metrics
 from mer_tf.inference.model_folder import Card, KnownSongs, SongId
 from mer_tf.models import encoders, thesis
 from mer_tf.models.network import Branch, Network, copy_of
 from mer_tf.models.trained import Trained
 from mer_tf.settings import PRETRAINED, Settings
-from mer_tf.training import regression, source_summary
+from mer_tf.training import emotions_head, listeners, regression, source_summary
 from mer_tf.training.inputs import Inputs
 from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session
@@ -26,16 +28,25 @@ MIN_SONGS = 8
 
 @dataclasses.dataclass(frozen=True)
 class DistilledEncoder:
-    """An encoder like the bundled one, its blocks, and the songs whose audio it heard."""
+    """An encoder like the bundled one, its blocks, the songs whose audio it heard, and heads that fit it."""
 
     model: keras.Model
     blocks: dict[str, list[int]]
     heard: Sequence[SongId]
+    music_head: keras.Model | None = None
+    emotions_head: keras.Model | None = None
 
     @classmethod
     def bundled(cls) -> "DistilledEncoder":
         model = Trained.load()
-        return cls(model.network.branches[0].encoder, model.card.blocks, model.card.known.heard)
+        network, card = model.network, model.card
+        return cls(
+            network.branches[0].encoder,
+            card.blocks,
+            card.known.heard,
+            network.music_head,
+            network.emotions_head,
+        )
 
 
 class Fitted(NamedTuple):
@@ -50,7 +61,12 @@ class Fitted(NamedTuple):
 class _FittedBranch(NamedTuple):
     branch: Branch
     representation: FloatArray
+    """(windows, ...)."""
     validation_loss: float
+    held_out: FloatArray | None
+    """(songs, axes): by each song's own listeners, from a fit without it. Only a frozen encoder has it."""
+    left_out: FloatArray | None
+    """Likewise by the default, from a fit without the song's whole set, if there are several."""
 
 
 def pretrain(
@@ -58,6 +74,13 @@ def pretrain(
 ) -> Trained:
     """A model that can be saved and adapted. `distilled` stands in for the bundled encoder."""
     network, embedding, _, distilled = fit_network(inputs, settings, session, distilled)
+    if distilled and network.has_frames and not settings.pretraining.fine_tune:
+        emotions = (
+            _emotions_head(inputs.windows, embedding, settings, session) or distilled.emotions_head
+        )
+        network = dataclasses.replace(
+            network, music_head=distilled.music_head, emotions_head=emotions
+        )
     trained = [SongId.of(song.path) for song in inputs.songs]
     card = Card(
         kind="static",
@@ -94,8 +117,10 @@ def fit_network(
             name, feature, axes, extractor.minimum, extractor.front_end, encoder, regressor=None
         )
         fits.append(_fit_branch(branch, examples, settings, stage))
+    names = tuple(name for name in splits.by_listeners(inputs.songs) if name)
+    network = Network(tuple(fit.branch for fit in fits), listeners=names)
     return Fitted(
-        Network(tuple(fit.branch for fit in fits)),
+        dataclasses.replace(network, margins=_margins(network, fits, inputs.songs)),
         np.hstack([fit.representation.reshape(len(fit.representation), -1) for fit in fits]),
         statistics.mean(fit.validation_loss for fit in fits),
         distilled,
@@ -135,21 +160,74 @@ def _fit_branch(
         loss = regression.fit_by_gradient(branch, examples, options, session)
     if representation is None or not frozen:
         representation = examples.apply(branch.encoder)
-    if kernel:
-        stage = session if frozen else session.stage("kernel")
-        ratings = examples.ratings[:, branch.columns]
-        path = KernelPath(
-            representation,
-            ratings,
-            examples.artists,
-            width=options.kernel_width,
-            centres=options.kernel_centres,
+    stage = session if frozen and kernel else session.stage("kernel")
+    sizes: dict[str, Any] = {"width": options.kernel_width, "centres": options.kernel_centres}
+    held_out = left_out = None
+    if len(splits.by_listeners(examples.songs)) > 1:
+        head = listeners.fit(
+            representation, examples.song_means, examples.songs, branch.columns, **sizes
         )
+        branch = dataclasses.replace(
+            branch, regressor=head.default if kernel else branch.regressor, panel=head.panel
+        )
+        logs = regression.validation_logs(branch.axes, head.ratings, head.own)
+        stage.log({"step": 1} | logs)
+        if kernel:
+            loss, held_out, left_out = logs["validation_loss"], head.own, head.left_out
+    elif kernel:
+        ratings = examples.ratings[:, branch.columns]
+        path = KernelPath(representation, ratings, examples.artists, **sizes)
         ridge, x = (
             path.best(stage.log, branch.axes),
             keras.Input(branch.shape, name="representation"),
         )
-        head = keras.Model(x, path.apply(ridge, keras.layers.Flatten()(x)))
-        branch = dataclasses.replace(branch, regressor=head)
-        loss = float(np.mean((ridge.held_out - ratings) ** 2))
-    return _FittedBranch(branch, representation, loss)
+        branch = dataclasses.replace(
+            branch, regressor=keras.Model(x, path.apply(ridge, keras.layers.Flatten()(x)))
+        )
+        loss, held_out = (
+            float(np.mean((ridge.held_out - ratings) ** 2)),
+            examples.song_means(ridge.held_out),
+        )
+    # An encoder that learnt from the ratings knows the held-out ones too.
+    return _FittedBranch(branch, representation, loss, held_out if frozen else None, left_out)
+
+
+def _margins(
+    network: Network, fits: list[_FittedBranch], songs: list[Song]
+) -> dict[str, FloatArray]:
+    """Each answer's margin, (2,), if every branch has estimates that did not know their ratings."""
+    held_out = [fit.held_out for fit in fits if fit.held_out is not None]
+    if len(held_out) < len(fits):
+        return {}
+    ratings, sets = (
+        np.array([song.rating for song in songs]),
+        np.array([song.listeners for song in songs]),
+    )
+    own = np.hstack(held_out) @ network.fusion()
+    margins = {
+        name: metrics.margin(ratings[sets == name], own[sets == name]) for name in network.listeners
+    }
+    if left_out := [fit.left_out for fit in fits if fit.left_out is not None]:
+        return {
+            DEFAULT: listeners.default_margin(
+                songs, ratings, np.hstack(left_out) @ network.fusion()
+            )
+        } | margins
+    return {DEFAULT: metrics.margin(ratings, own)} | margins
+
+
+def _emotions_head(
+    examples: Examples, embedding: FloatArray, settings: Settings, session: Session
+) -> keras.Model | None:
+    """A head on the (windows, width) embedding, if enough songs name the emotions that they stirred."""
+    named = examples.only(song for song in examples.songs if song.emotions)
+    if len(named.songs) < MIN_SONGS:
+        return None
+    rows = np.array([bool(song.emotions) for song in examples.songs])[examples.owners]
+    return emotions_head.fit(
+        embedding[rows],
+        named.song_means,
+        named.songs,
+        settings.pretraining,
+        session.stage("emotions"),
+    )

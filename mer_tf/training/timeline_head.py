@@ -1,20 +1,19 @@
 """Fitting the timeline head on the bundled encoder's frames."""
 
-import dataclasses
 from collections.abc import Sequence
 
 import numpy as np
 from scipy import optimize
 
 from mer_tf.audio import windows
-from mer_tf.backend import keras, tf
+from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import sequences
 from mer_tf.cache.records import Record
 from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.datasets import medleys, splits
 from mer_tf.features.base import RepeatUpTo
 from mer_tf.models import bundled_encoder, timeline
-from mer_tf.models.layers import linear
+from mer_tf.models.layers import StepPower, linear
 from mer_tf.models.network import Network, weights_key
 from mer_tf.settings import TimelineHead
 from mer_tf.training.kernel_ridge import KernelPath
@@ -24,35 +23,39 @@ _MOST_ROWS = 45_000
 """Of the kernel's design matrix, which bounds time and memory."""
 
 
-def frames_describer(network: Network) -> sequences.Describer:
+def frames_describer(
+    network: Network, layout: windows.Layout = windows.OVERLAPPING
+) -> sequences.Describer:
     """The encoder's frames, from the windows in which `timeline` hears a song for users."""
     (branch,) = network.branches
     encoder, repeat = bundled_encoder.with_frames(branch.encoder), RepeatUpTo(branch.minimum)
-    encode = tf.function(
-        lambda samples: encoder(branch.front_end(repeat(samples[None])), training=False)[1][0],
-        autograph=False,
-    ).get_concrete_function(tf.TensorSpec([None]))
+
+    def frames(samples: Tensor) -> Tensor:
+        moments = encoder(branch.front_end(audio := repeat(samples[None])), training=False)[1]
+        return tf.concat([moments, StepPower()(audio)], axis=2)[0]
+
+    encode = tf.function(frames, autograph=False).get_concrete_function(tf.TensorSpec([None]))
 
     def to_record(music: FloatArray) -> Record:
-        cuts = windows.overlapping([music])
-        runs = windows.joined_frames(cuts, lambda samples: encode(tf.constant(samples)).numpy())
+        cuts = layout.cut([music])
+        runs = windows.joined_frames(cuts, lambda cut: encode(tf.constant(cut.samples)).numpy())
         return {"frames": np.concatenate(list(runs))}
 
-    settings = [branch.front_end.revision, weights_key(encoder.get_weights())]
-    widths = {"frames": encoder.outputs[1].shape[-1]}
+    settings = [branch.front_end.revision, layout, weights_key(encoder.get_weights())]
+    widths = {"frames": encoder.outputs[1].shape[-1] + 1}
     return sequences.Describer("frames", settings, widths, medleys.load, to_record)
 
 
 def estimate(network: Network, songs: Sequence[FloatArray]) -> list[FloatArray]:
-    """Each song's frames, (steps, width), to its timeline, (steps, 2)."""
+    """Each song's frames, (steps, width), to the first timeline head's emotion, (steps, 2)."""
     compiled = tf.function(network.timeline, reduce_retracing=True, autograph=False)
-    return [compiled(tf.constant(frames)).numpy() for frames in songs]
+    return [compiled(tf.constant(frames))["rated"][:, 0].numpy() for frames in songs]
 
 
-def with_timeline(
+def fit(
     network: Network, series: Sequence[sequences.Series], settings: TimelineHead, session: Session
-) -> Network:
-    """`network` with a head fitted on `series`: the frames of songs, alone and in medleys.
+) -> keras.Model:
+    """A head for `network`, fitted on `series`: the frames of songs, alone and in medleys.
 
     One kernel regressor reads every span. Their mix is fitted on its answers for held-out songs.
     """
@@ -73,7 +76,7 @@ def with_timeline(
     scales = keras.Input(x.shape[1:])
     answers = keras.layers.Flatten()(path.apply(ridge, scales))
     emotion = linear(answers, mix.reshape(-1, len(AXES)), path.mean - path.mean @ mix.sum(axis=0))
-    return dataclasses.replace(network, timeline_head=keras.Model(scales, emotion))
+    return keras.Model(scales, emotion)
 
 
 def _rows(
@@ -83,7 +86,7 @@ def _rows(
     projection = network.branches[0].encoder.get_layer("projection")
     spec = tf.TensorSpec([None, series[0].features["frames"].shape[1]])
     at_all_scales = tf.function(
-        lambda x: timeline.at_all_scales(x, projection), [spec], autograph=False
+        lambda x: timeline.at_all_scales(x[:, :-1], projection), [spec], autograph=False
     )
     songs = [one.medley.songs[0] for one in series if not one.medley.spans]
     artists = dict(zip((song.path for song in songs), splits.groups(songs), strict=True))

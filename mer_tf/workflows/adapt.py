@@ -30,7 +30,7 @@ def adapt_model(
 ) -> LeftOut:
     """Fill `out` with the adapted model, its report and its logs."""
     run = Run(f"Adapting to {music.name}", settings, out, checkpoints)
-    base = Trained.load(unadapted.folder)
+    base = Trained.load(unadapted.folder, unadapted.listeners)
     target = run.left_out.after(prepare_target(base, music, ratings, settings))
     done = transfer(base, target, settings, run.session)
     songs = done.inputs.songs

@@ -18,6 +18,7 @@ from mer_tf.system.console import say
 from mer_tf.training.inputs import for_training
 from mer_tf.training.pretraining import pretrain
 from mer_tf.workflows.adapt import SCORING_ONLY, report_transfer
+from mer_tf.workflows.heads import own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
 
@@ -52,10 +53,11 @@ def train_and_adapt(
                 )
             inputs = run.left_out.after(for_training(source, training, settings))
             base = pretrain(inputs, settings, session)
-            held_out = run.score_onto_card(
-                run.export(base, unadapted, inputs.songs), scored, "source"
+            base = with_timeline_heads(
+                run, base, own_timelines(inputs.songs), settings.timeline, session
             )
-            base.card.scores["source"] = report.results["source"] = held_out.scores
+            held_out = run.score_source(run.export(base, unadapted, inputs.songs), scored)
+            base.card.scores["source"] = held_out.scores
         else:
             base = Trained.load()
         if target:

@@ -1,39 +1,71 @@
 """The steps of the distillation recipe: label, distil, fit the heads twice, export, report."""
 
+import dataclasses
 from pathlib import Path
 
-from mer_tf.datasets import Dataset, split_source
+from mer_tf.cache.windows import Extractor, window_length
+from mer_tf.conventions import SAMPLE_RATE
+from mer_tf.datasets import Dataset, Song, split_source
 from mer_tf.distillation.encoder import distil
 from mer_tf.distillation.teacher_labels import label_songs
+from mer_tf.features.mel_pitch import Spectra
+from mer_tf.models.trained import Trained
 from mer_tf.settings import Distillation
 from mer_tf.system import files
-from mer_tf.workflows.heads import fit_heads
+from mer_tf.training import music_head
+from mer_tf.training.pretraining import DistilledEncoder
+from mer_tf.workflows.heads import fit_song_heads, own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
 
 
 def build_model(
-    music: Dataset, settings: Distillation, keep_encoder: bool, out: Path, checkpoints: Path
+    music: Dataset,
+    not_music: list[Song],
+    settings: Distillation,
+    keep_encoder: bool,
+    out: Path,
+    checkpoints: Path,
 ) -> LeftOut:
     run = Run(f"Distilling on {music.name}", settings, out, checkpoints)
     report, session = run.report, run.session
     training, scored = split_source(music.rated, settings.data.validation_fraction, settings.seed)
-    encoder = None
-    if not keep_encoder:
+    used = {id(song) for song in training + scored}
+    both = [song for song in music.songs if id(song) in used]
+    if keep_encoder:
+        encoder = DistilledEncoder.bundled()
+    else:
         unrated = [
             song for song in music.songs if song.rating is None and song.split in ("", "train")
         ]
-        labels = run.left_out.after(
-            label_songs(training + unrated, settings.student, settings.seed)
-        )
+        heard = music.songs if settings.student.hear_all else training + unrated
+        labels = run.left_out.after(label_songs(heard, settings.student, settings.seed))
         encoder = distil(labels, settings.student, session.stage("distillation"))
+    if not_music:
+        extractor = Extractor(
+            Spectra(),
+            window_length(music.songs, settings.data),
+            SAMPLE_RATE,
+            settings.data.windows_per_song,
+        )
+        sounds = run.left_out.after(
+            music_head.gather(encoder.model, extractor, run.readable(both), not_music)
+        )
+        head = music_head.fit(sounds)
+        encoder = dataclasses.replace(encoder, music_head=head)
+
+    def fitted(songs: list[Song], name: str) -> Trained:
+        stage = session.stage(name)
+        model = fit_song_heads(run, music, songs, settings, stage, encoder)
+        return with_timeline_heads(run, model, own_timelines(songs), settings.timeline, stage)
+
     with files.atomic(out / "source_model") as twin, files.atomic(out / "model") as whole:
-        model = fit_heads(run, music, training, settings, session.stage("twin"), encoder)
-        held_out = run.score_onto_card(run.export(model, twin, training), scored, "source")
-        both = sorted(training + scored, key=lambda song: song.path)
-        model = fit_heads(run, music, both, settings, session.stage("whole"), encoder)
-        model.card.scores["twin"] = report.results["source"] = held_out.scores
+        held_out = run.score_source(run.export(fitted(training, "twin"), twin, training), scored)
+        model = fitted(both, "whole")
+        model.card.scores["twin"] = held_out.scores
         run.export(model, whole, training)
-    report.notes.append("The scores are the twin's, which trained on the training split alone.")
+    report.notes.append(
+        "The scores are the twin's, whose heads trained on the training split alone."
+    )
     report.add_assessments(held_out, None, None)
     return run.conclude([music])

@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import mer_tf
-from mer_tf.conventions import AXES, FloatArray
+from mer_tf.conventions import AXES, DEFAULT, FloatArray
 from mer_tf.datasets import Dataset, Song, cross_validation, medleys, split_source, table_name
 from mer_tf.datasets.medleys import Medley
 from mer_tf.errors import DatasetError
@@ -27,7 +27,7 @@ from mer_tf.system import files
 from mer_tf.training import timeline_head
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import MIN_SONGS
-from mer_tf.workflows.heads import describe, fit_heads
+from mer_tf.workflows.heads import describe, fit_song_heads, own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
 
@@ -40,6 +40,7 @@ _TITLES = {
     "validation": "Held-out songs",
     "medleys": "Medleys of held-out songs",
     "test": "Test songs",
+    "one_value": "one value for each song",
 }
 
 
@@ -81,6 +82,9 @@ def train_timelines(
         sets = held_out(scored) | sets
     models = fit_and_estimate(training, sets, run.session)
 
+    for by_run in estimates.values():
+        if "ours" in by_run:
+            by_run["one_value"] = [(medley, timelines.one_value(x)) for medley, x in by_run["ours"]]
     scores = _report(run.report, estimates)
     shutil.rmtree(out / "models", ignore_errors=True)
     for index, method in enumerate(settings.runs):
@@ -118,7 +122,13 @@ def _fit(
     if "ours" in settings.runs:
         # Without ratings of whole songs, the song's head learns each timeline's mean.
         rated = [dataclasses.replace(s, rating=s.rating or s.timeline_mean) for s in songs]
-        models["ours"] = fit_heads(run, music, rated, settings, session.stage("ours"))
+        stage = session.stage("ours")
+        model = fit_song_heads(run, music, rated, settings, stage)
+        # This recipe is for following ratings over time, so that is what its default does.
+        by_answer = {DEFAULT: rated} | (
+            own_timelines(rated) if len(model.network.listeners) > 1 else {}
+        )
+        models["ours"] = with_timeline_heads(run, model, by_answer, settings.timeline, stage)
     if (describer := runs.describer(settings)).widths:
         scored = sets.get("test") or sets.get("validation") or []
         series = describe(run, _alone(songs), describer)
@@ -181,9 +191,11 @@ def _report(report: Report, estimates: Estimates) -> dict[str, dict[str, metrics
                     references, values
                 )
                 own |= (
-                    {"delay_seconds": timelines.delay(scored, values)} if name == "medleys" else {}
+                    {"delay_seconds": timelines.delay(scored, values)}
+                    if name == "medleys" and run != "one_value"
+                    else {}
                 )
-                report.scores[f"{_TITLES[name]}: {run}"] = own
+                report.scores[f"{_TITLES[name]}: {_TITLES.get(run, run)}"] = own
         if name in scores:
             examples = {
                 run: [estimate for _, estimate in found[:2]] for run, found in by_run.items()

@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from mer_tf import audio
-from mer_tf.conventions import AXES
+from mer_tf.conventions import AXES, EMOTIONS, INTERVALS
 from mer_tf.datasets import table_name
 from mer_tf.errors import AudioError, UsageError
 from mer_tf.inference import journal, output
-from mer_tf.inference.model import Model, Prediction, Timeline
+from mer_tf.inference.model import Model
+from mer_tf.inference.results import Prediction, Timeline
 from mer_tf.system import files, parallel
 from mer_tf.system.console import progress, say
 
@@ -34,10 +35,12 @@ class Outputs:
     plot: Path | None = None
     embeddings: Path | None = None
     timeline: bool = False
+    emotions: bool = False
 
     def __post_init__(self) -> None:
-        if self.timeline and self.embeddings:
-            raise UsageError("--embeddings are of whole songs; run it without --timeline")
+        if self.timeline and (self.embeddings or self.emotions):
+            option = "--embeddings" if self.embeddings else "--emotions"
+            raise UsageError(f"{option} are of whole songs; run it without --timeline")
         if self.plot and self.plot.suffix.lower() not in _PLOT_FORMATS:
             raise UsageError(f"--plot {self.plot}: end the name with {', '.join(_PLOT_FORMATS)}")
         for path in filter(None, (self.table, self.plot, self.embeddings)):
@@ -60,14 +63,18 @@ class Outputs:
 
     @property
     def columns(self) -> list[str]:
-        words = {"table": ["mood"], "csv": [], "jsonl": ["mood", "reason"]}[self.style]
-        return ["time", *AXES] if self.timeline else [*AXES, "familiarity", *words]
+        if self.timeline:
+            return ["time", *AXES]
+        first = [*AXES, "familiarity", "mood"]
+        if self.style == "table":
+            return first + [output.STRONGEST] * self.emotions
+        return [*first, *INTERVALS, "music", "reason", *EMOTIONS * self.emotions]
 
     def lines(self, given: str, result: Prediction | Timeline) -> str:
         if isinstance(result, Timeline):
             rows = list(output.steps(result.emotion))
         else:
-            rows = [{column: getattr(result, column) for column in self.columns}]
+            rows = [{column: output.cell(result, column) for column in self.columns}]
         name = self.name(given)
         return "".join(output.line(name, cells, self.style) for cells in rows)
 
@@ -97,6 +104,8 @@ def score(
 ) -> int:
     """Write each file's result as it comes, in input order. Returns how many inputs failed."""
     model.require(timeline=outputs.timeline)
+    if outputs.emotions and not model.card.emotions:
+        say(f"{model.folder}: has learnt no named emotions, so their columns are empty")
     names, failed = expand(arguments)
     paths = [Path(name) for name in names]
     kind: Any = Timeline if outputs.timeline else Prediction
@@ -106,7 +115,7 @@ def score(
     if cluster:
         work = functools.partial(cluster.map_files, work, kind)
     if outputs.journal and paths:
-        scored = journal.resumed(work, kind, paths, outputs.journal, model.card.id)
+        scored = journal.resumed(work, kind, paths, outputs.journal, model.key)
     else:
         scored = work(paths)
     kept = []

@@ -5,17 +5,20 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
+import numpy as np
+
 from mer_tf.audio import windows
 from mer_tf.backend import tf
-from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
+from mer_tf.conventions import AXES, DEFAULT, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.errors import AudioError
+from mer_tf.evaluation import metrics
 from mer_tf.evaluation.assessment import Assessment, assess
 from mer_tf.export.trained import write_folder
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
 from mer_tf.reports import plots
-from mer_tf.reports.report import Report
+from mer_tf.reports.report import Report, Table
 from mer_tf.settings import Heads, Settings
 from mer_tf.system.console import say
 from mer_tf.training.loop import Session, mirrored
@@ -61,6 +64,41 @@ class Run:
         if found.scores:
             scores = exported.card.scores | {name: found.scores}
             dataclasses.replace(exported.card, scores=scores).write(exported.folder)
+        return found
+
+    def score_source(self, exported: Model, songs: Sequence[Song]) -> Assessment:
+        """Score the source's held-out songs, and each set's by the default and by its own listeners."""
+        found = self.score_onto_card(exported, songs, "source")
+        self.report.results["source"] = found.scores
+        rows = []
+        for name in exported.card.listeners if len(exported.card.listeners) > 1 else ():
+            kept = [index for index in found.scored if found.songs[index].listeners == name]
+            if own := [found.songs[index] for index in kept]:
+                scores = {
+                    DEFAULT: metrics.score(
+                        np.array([song.rating for song in own]), found.emotion[kept]
+                    ),
+                    "own": assess(Model(exported.folder, name), own).scores or {},
+                }
+                self.report.results.setdefault("sets", {})[name] = scores
+                rows += [
+                    [
+                        name,
+                        str(len(own)),
+                        answer,
+                        *(x[axis][m] for m in ("pearson_r", "r2") for axis in AXES),
+                    ]
+                    for answer, x in scores.items()
+                ]
+        if rows:
+            header = [
+                "Set",
+                "Songs",
+                "Listeners",
+                *(f"{m}, {axis}" for m in ("r", "R²") for axis in AXES),
+            ]
+            note = "--listeners with the set's name gives its own listeners' answer."
+            self.report.tables.append(Table("Each set, held out", header, rows, note))
         return found
 
     def conclude(self, datasets: Sequence[Dataset | None]) -> LeftOut:

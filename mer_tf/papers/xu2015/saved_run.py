@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mer_tf.inference.model import File, Model, Timeline, blocks_of, both_axes
+from mer_tf.audio.windows import SILENT
+from mer_tf.inference.model import File, Model, blocks_of, both_axes
+from mer_tf.inference.results import Timeline
 from mer_tf.papers.xu2015 import feature_sets
 
 
@@ -21,4 +23,7 @@ class SavedRun(Model):
         samples = np.concatenate(list(blocks_of(source, sample_rate)))
         found = feature_sets.describe(samples, self.card.features, path)
         emotion = both_axes(self._main(*(found[name] for name in self._main.inputs)))
-        return Timeline.of(np.where(feature_sets.silent_steps(samples)[:, None], np.nan, emotion))
+        silent = feature_sets.silent_steps(samples)
+        return Timeline.of(
+            np.where(silent[:, None], np.nan, emotion), SILENT if silent.all() else None
+        )

@@ -1,0 +1,80 @@
+"""From windows to a song: which of them count, their mean, and a timeline around that mean.
+
+The SavedModel does the same inside its graph, with the functions here that take `ops`.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from mer_tf.audio import windows
+from mer_tf.conventions import SAMPLE_RATE, FloatArray
+
+NOT_MUSIC = "does not sound like music, so it has no score; --any-sound gives it one"
+MUSIC = 0.5
+"""A window with this `music` or more counts."""
+
+_LEAST_SHARE, _ENOUGH_SAMPLES = 0.25, 15 * SAMPLE_RATE
+_LOUDNESS = np.array([0, 0.3], np.float32)
+"""The most that a passage's level, against the song's own, adds to each axis. 10 dB add three quarters."""
+
+
+def has_enough_music(music: Any, sounding: Any) -> Any:
+    """Both are counts of samples. A few mistaken windows in a long noise do not make it a song."""
+    return (music >= _LEAST_SHARE * sounding) | (music >= _ENOUGH_SAMPLES)
+
+
+class SongMean:
+    """The mean of the outputs of a song's windows, each weighted by the samples that it adds."""
+
+    def __init__(self, any_sound: bool) -> None:
+        self._any_sound = any_sound
+        self._sums: dict[str, FloatArray] = {}
+        self._counted = self._sounding = 0
+        self._music = 0.0
+
+    def add(self, outputs: dict[str, FloatArray], added: int) -> bool:
+        """Take a window's outputs, of any shape, and tell whether it counts. Silent ones have NaN."""
+        if np.isnan(outputs["valence"]):
+            return False
+        music = float(outputs.get("music", np.nan))
+        self._sounding += added
+        self._music += added * music
+        if music < MUSIC and not self._any_sound:
+            return False
+        self._counted += added
+        for name in outputs.keys() & {"valence", "arousal", "listeners", "emotions", "embedding"}:
+            self._sums[name] = self._sums.get(name, 0) + np.float64(added) * outputs[name]
+        return True
+
+    @property
+    def reason(self) -> str | None:
+        """Why the song has no score."""
+        if not self._sounding:
+            return windows.SILENT
+        return None if has_enough_music(self._counted, self._sounding) else NOT_MUSIC
+
+    @property
+    def music(self) -> float:
+        """Over all sounding windows. NaN for silence, and if the model cannot tell."""
+        return self._music / (self._sounding or np.nan)
+
+    def outputs(self) -> dict[str, FloatArray]:
+        """Each of any shape, as a window's."""
+        return {name: total / self._counted for name, total in self._sums.items()}
+
+
+def around_song(ops: Any, curve: Any, level: Any, song: Any) -> Any:
+    """A timeline, (steps, 2), that moves as `curve` and `level` do, and whose mean is `song`, (2,).
+
+    `curve` is (steps, 2) and `level` (steps, 1) in bels, both NaN in gaps. `ops` is NumPy or `keras.ops`.
+    The encoder hears no gain, so only here can a passage be louder than the rest.
+    """
+    gaps = ops.isnan(level)
+    count = ops.maximum(1.0, ops.sum(ops.where(gaps, 0.0, ops.ones_like(level))))
+
+    def centred(x: Any) -> Any:
+        return x - ops.sum(ops.where(gaps, 0.0, x), axis=0) / count
+
+    moving = centred(curve + ops.tanh(centred(level)) * _LOUDNESS) + song
+    return ops.where(ops.isnan(moving), moving, ops.clip(moving, -1.0, 1.0))

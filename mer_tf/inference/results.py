@@ -1,0 +1,88 @@
+"""What scoring a song gives."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from mer_tf.conventions import FloatArray
+
+NEUTRAL = 0.1
+"""Within this distance of the plane's centre, a song's quadrant says nothing."""
+
+_MOODS = {
+    (True, True): "happy",
+    (False, True): "tense",
+    (False, False): "sad",
+    (True, False): "calm",
+}
+
+
+def _optional() -> Any:
+    """NaN unless the model has the part. NaN equals nothing, so comparisons pass over it."""
+    return field(default=math.nan, compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """A song's emotion. For silence and what is not music, the numbers are NaN and `reason` says why."""
+
+    valence: float
+    arousal: float
+    familiarity: float
+    """How like the training music the song is: about 0.5 is typical, and near 0 is foreign."""
+    embedding: FloatArray = field(repr=False, compare=False)
+    """(width,)."""
+    nearest: tuple[int, ...] = field(default=(), repr=False)
+    """The training songs that its windows are nearest to, as indices into `songs.trained`."""
+    reason: str | None = None
+    music: float = _optional()
+    """From 0 to 1: how much of its sound is music."""
+
+    # The 80% interval for the listeners' mean rating.
+    valence_low: float = _optional()
+    valence_high: float = _optional()
+    arousal_low: float = _optional()
+    arousal_high: float = _optional()
+
+    # The share of listeners expected to feel each.
+    amazement: float = _optional()
+    solemnity: float = _optional()
+    tenderness: float = _optional()
+    nostalgia: float = _optional()
+    calmness: float = _optional()
+    power: float = _optional()
+    joyful_activation: float = _optional()
+    tension: float = _optional()
+    sadness: float = _optional()
+
+    @property
+    def mood(self) -> str:
+        """The quadrant of the plane in a word, or neutral near its centre; empty without a score."""
+        if self.reason:
+            return ""
+        if math.hypot(self.valence, self.arousal) < NEUTRAL:
+            return "neutral"
+        return _MOODS[self.valence >= 0, self.arousal >= 0]
+
+
+@dataclass(frozen=True)
+class Timeline:
+    """Emotion at 0.5 s, 1.0 s and so on up to the duration: each (steps,), NaN where there is no music."""
+
+    time: FloatArray
+    valence: FloatArray
+    arousal: FloatArray
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, emotion: FloatArray, reason: str | None = None) -> "Timeline":
+        """From (steps, 2) values, none of which stands if there is a `reason`."""
+        valence, arousal = np.full_like(emotion, np.nan).T if reason else emotion.T
+        return cls(np.arange(1, len(emotion) + 1) / 2, valence, arousal, reason)
+
+    @property
+    def emotion(self) -> FloatArray:
+        """(steps, 2)."""
+        return np.stack([self.valence, self.arousal], axis=1)
