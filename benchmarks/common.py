@@ -18,6 +18,12 @@ def data(name: str) -> Path:
     return Path(os.environ["MER_TF_DATA"], name).resolve()
 
 
+def bundled_sources() -> list[str]:
+    """The bundled model's sets, as `--source` takes them."""
+    others = ["emopia", "emotify", "four-quadrants", "pmemo", "soundtracks", "vgmidi", "world-song"]
+    return [f"deam={data('deam-10s')}", *(f"{name}={data(name)}" for name in others)]
+
+
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     for row in (header, ["---"] * len(header)):
         print("|", " | ".join(row), "|", flush=True)

@@ -6,12 +6,11 @@ python -m benchmarks.few_shot
 import numpy as np
 
 from benchmarks import common
+from benchmarks.shift_suite import trained_on
 from mer_tf.adaptation import few_shot
 from mer_tf.adaptation.pipeline import by_song, prepare_target, transfer
 from mer_tf.datasets import read_dataset
 from mer_tf.evaluation import metrics
-from mer_tf.evaluation.assessment import predict_songs
-from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
 from mer_tf.training.loop import Session
@@ -19,15 +18,14 @@ from mer_tf.training.loop import Session
 DRAWS = 20
 
 
-def measure(name: str) -> dict[str, list[str]]:
-    target, bundled = read_dataset(common.data(name)), Model()
+def measure(base: Trained, name: str) -> dict[str, list[str]]:
+    target, settings = read_dataset(common.data(name)), Settings()
     # As `mer-tf adapt` does: first without ratings, then the correction on top.
-    base, settings = Trained.load(), Settings()
     done = transfer(base, prepare_target(base, target, None, settings), settings, Session("", 0))
     embedding, emotion = by_song(done.model.network, done.inputs)
     ratings, basis = (
         np.array([song.rating for song in target.songs]),
-        few_shot.Basis(embedding, emotion, bundled.card.blocks),
+        few_shot.Basis(embedding, emotion, base.card.blocks),
     )
 
     def scores(rated: np.ndarray) -> np.ndarray:
@@ -52,16 +50,16 @@ def measure(name: str) -> dict[str, list[str]]:
             for seed in range(DRAWS)
         ]
         found[f"{count} at random"] = cells(draws)
-    plain = predict_songs(bundled, target.songs)
-    vectors = np.stack([prediction.embedding for prediction in plain.predictions])
-    chosen = few_shot.most_informative(
-        few_shot.Basis(vectors, plain.emotion, bundled.card.blocks), vectors, plain.emotion, 20
-    )
+    unadapted = by_song(base.network, done.inputs)
+    chosen = few_shot.most_informative(few_shot.Basis(*unadapted, base.card.blocks), *unadapted, 20)
     return found | {"20 suggested": cells([scores(np.array(chosen))])}
 
 
 if __name__ == "__main__":
-    results = {name: measure(name) for name in ("soundtracks", "world-song")}
+    # The bundled heads know both targets, so this starts from heads that know DEAM alone.
+    deam = read_dataset(common.data("deam-10s"))
+    start = trained_on(deam, deam.rated)
+    results = {name: measure(start, name) for name in ("soundtracks", "world-song")}
     print(f"Valence / arousal: the mean (and standard deviation) of {DRAWS} draws\n")
     rows = [
         [ratings, *(cell for found in results.values() for cell in found[ratings])]

@@ -1,8 +1,9 @@
-"""The bundled model beside vibenet: accuracy, throughput and cold start, in one run.
+"""The bundled model beside vibenet: throughput and cold start, in one run.
 
 python -m benchmarks.peers
 
 vibenet is under the GPL, so it gets an environment of its own, in .venv-vibenet.
+`benchmarks.bundled --peer` compares their accuracy.
 """
 
 import json
@@ -16,36 +17,30 @@ import numpy as np
 from benchmarks import common
 from mer_tf import audio
 from mer_tf.conventions import SAMPLE_RATE
-from mer_tf.datasets import read_dataset
-from mer_tf.evaluation import metrics
-from mer_tf.evaluation.assessment import predict_songs
-from mer_tf.inference.model import Model
+from mer_tf.system import files
 
 VIBENET = common.ROOT / ".venv-vibenet" / "bin" / "vibenet"
 SONGS = 160
 
 
-def accuracy() -> None:
-    rows = []
-    for name in ("soundtracks", "world-song", "pmemo"):
-        dataset = read_dataset(common.data(name))
-        ours = predict_songs(Model(), dataset.rated)
-        command = [VIBENET, "-q", "-f", "json", *(song.path for song in ours.songs)]
-        answers = {
-            x["path"]: (x["valence"], x["energy"])
-            for x in json.loads(subprocess.check_output(command))
-        }
-        theirs = np.array([answers[str(song.path)] for song in ours.songs])
-        ratings = np.array([song.rating for song in ours.songs])
-        scores = [common.pair(metrics.pearson_r(ratings.T, x.T)) for x in (ours.emotion, theirs)]
-        rows.append(
-            [
-                f"{name} ({len(ratings)})",
-                *scores,
-                f"{np.mean([p.familiarity for p in ours.predictions]):.2f}",
-            ]
+def install() -> None:
+    if not VIBENET.exists():
+        subprocess.run([sys.executable, "-m", "venv", VIBENET.parent.parent], check=True)
+        subprocess.run(
+            [VIBENET.with_name("pip"), "install", "--quiet", "vibenet==0.1.0"], check=True
         )
-    common.print_table(["Music (songs)", "mer_tf, r", "vibenet, r", "Mean familiarity"], rows)
+
+
+def answers(paths: list[Path]) -> np.ndarray:
+    """(songs, 2) on -1..1: vibenet's valence, and its energy for arousal. They are kept in the cache."""
+    kept = files.cache_folder() / "vibenet" / f"{files.fingerprint(paths)}.json"
+    if not kept.exists():
+        install()
+        files.write_json(
+            kept, json.loads(subprocess.check_output([VIBENET, "-q", "-f", "json", *paths]))
+        )
+    found = {x["path"]: (x["valence"], x["energy"]) for x in json.loads(kept.read_text())}
+    return 2 * np.array([found[str(path)] for path in paths]) - 1
 
 
 def speed() -> None:
@@ -66,11 +61,5 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    if not VIBENET.exists():
-        subprocess.run([sys.executable, "-m", "venv", VIBENET.parent.parent], check=True)
-        subprocess.run(
-            [VIBENET.with_name("pip"), "install", "--quiet", "vibenet==0.1.0"], check=True
-        )
-    for part in (accuracy, speed):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            part()
+    install()
+    speed()

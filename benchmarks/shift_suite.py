@@ -25,7 +25,7 @@ from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song, hold_out, read_dataset, split_source
 from mer_tf.evaluation import metrics
 from mer_tf.inference.source_memory import Source
-from mer_tf.models.network import copy_of
+from mer_tf.models.network import copy_of, weights_key
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.system import files, parallel
@@ -192,10 +192,9 @@ def main() -> None:
     arguments = parser.parse_args()
     results = {}
     for task in suite(arguments.develop):
-        path = (
-            arguments.out
-            / f"{files.fingerprint([task.name, arguments.develop, arguments.seeds, SETTINGS])}.json"
-        )
+        encoder = weights_key(task.model.network.branches[0].encoder.get_weights())
+        key = files.fingerprint([task.name, arguments.develop, arguments.seeds, SETTINGS, encoder])
+        path = arguments.out / f"{key}.json"
         if not path.exists():
             files.write_json(
                 path,

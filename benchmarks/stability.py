@@ -20,14 +20,16 @@ from mer_tf.inference.model import Model
 VERSIONS = [
     "48 kbit/s MP3, mono, 22.05 kHz",
     "48 kbit/s MP3, stereo, 44.1 kHz",
+    "24 kbit/s Opus, mono",
     "12 dB quieter",
     "5 s of silence around",
+    "That Opus against the mono MP3",
 ]
 
 
 def changes(songs: list[Path], start: int, seconds: int) -> np.ndarray:
-    """(songs, versions, 2): each version's distance from the 44.1 kHz stereo FLAC."""
-    model, found = Model(), []
+    """(songs, versions, 2): each version's distance from the 44.1 kHz stereo FLAC, but for the last."""
+    model, found = Model(any_sound=True), []
     with tempfile.TemporaryDirectory() as scratch:
 
         def score(content: bytes) -> tuple[float, float]:
@@ -42,12 +44,18 @@ def changes(songs: list[Path], start: int, seconds: int) -> np.ndarray:
                 encode(x, r, "mp3", "libmp3lame", 48_000)
                 for x, r in ((mono, SAMPLE_RATE), (stereo, rate))
             ]
-            files += [flac(stereo / 4, rate), flac(np.pad(stereo, [(5 * rate,) * 2, (0, 0)]), rate)]
-            found.append(
-                np.abs(
-                    np.subtract([score(content) for content in files], score(flac(stereo, rate)))
+            files.append(
+                encode(
+                    soxr.resample(stereo.mean(axis=1), rate, 48_000),
+                    48_000,
+                    "ogg",
+                    "libopus",
+                    24_000,
                 )
             )
+            files += [flac(stereo / 4, rate), flac(np.pad(stereo, [(5 * rate,) * 2, (0, 0)]), rate)]
+            scores = np.array([score(content) for content in files])
+            found.append(np.abs([*(scores - score(flac(stereo, rate))), scores[2] - scores[0]]))
     return np.array(found)
 
 
