@@ -55,3 +55,24 @@ def test_format_1_exports_and_adapts(target, tmp_path):
     assert [float(found[axis][0, 2]) for axis in ("valence", "arousal")] == pytest.approx(
         THIRD_STEP, abs=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("listeners", "expected"),
+    [
+        (None, [-0.3177, -0.1202, 0.353, 0.8873, 0.3965, -0.332, -0.1274]),
+        ("strings", [-0.2543, -0.0968, 0.3073, 0.8873, 0.3965, 0.0312, -0.0091]),
+    ],
+)
+def test_format_2_opens_whole(listeners, expected):
+    model = mer_tf.load(ROOT / "tests" / "format_2", listeners=listeners, any_sound=True)
+    song, step = model.predict(CHIRP, RATE), model.timeline(CHIRP, RATE).emotion[2]
+    found = [song.valence, song.arousal, song.valence_high, song.music, song.sadness, *step]
+    assert found == pytest.approx(expected, abs=1e-3)
+    trained = Trained.load(model.folder, listeners)
+    in_keras = keras_song(trained.network.assemble(), CHIRP, trained.card)
+    mean = in_keras.outputs()
+    assert [mean["valence"], in_keras.music, mean["emotions"][-1]] == pytest.approx(
+        [song.valence, song.music, song.sadness], abs=1e-3
+    )
+    assert trained.network.timeline_heads
