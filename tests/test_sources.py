@@ -30,7 +30,7 @@ def test_each_source_has_its_own_scale(tmp_path, scales):
 @pytest.mark.parametrize(
     ("scales", "message"),
     [
-        (["1:9"], "1 given for 2 sources.*a=1:9"),
+        (["1:9"], "1 given for 2 sources.*NAME=1:9, with one of a, b"),
         (["c=1:9"], "no set has that name; use one of a, b"),
     ],
 )
@@ -104,6 +104,23 @@ def test_folders_named_for_moods(tmp_path):
         tmp_path, "Q1/a.mp3", "more/RELAXED/album/b.mp3", "angry/c.mp3", "1/d.mp3", "sad.mp3"
     )
     assert ratings_of(read_dataset(tmp_path)) == {"a.mp3": HAPPY, "b.mp3": CALM, "c.mp3": TENSE}
+
+
+def test_mood_folders_below_train_and_test_are_one_set_with_a_split(tmp_path):
+    folder_with(
+        tmp_path,
+        *(f"{split}/{mood}/a.mp3" for split in ("Train", "test") for mood in ("happy", "sad")),
+    )
+    songs = read_sources([str(tmp_path)]).songs
+    assert [(song.listeners, song.split) for song in songs] == [
+        (tmp_path.name, x) for x in ["train"] * 2 + ["test"] * 2
+    ]
+
+
+def test_mood_folders_beside_a_set_are_not_dropped_in_silence(tmp_path):
+    rated_set(folder_with(tmp_path, "happy/a.mp3", "sad/b.mp3") / "extra", 0)
+    with pytest.raises(DatasetError, match="both mood folders and sets"):
+        read_sources([str(tmp_path)])
 
 
 def test_one_album_called_happy_is_no_rating(tmp_path):

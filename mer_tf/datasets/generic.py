@@ -15,8 +15,8 @@ from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
 MIN_RATINGS = 5
-_SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
-_SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
+SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
+SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
 
 def find_table(folder: Path, stem: str) -> Path | None:
@@ -128,9 +128,9 @@ def _folded(path: Path) -> str:
 
 def _split(row: Row) -> str:
     name = normalised(row.text("split"))
-    if name not in _SPLITS:
+    if name not in SPLITS:
         raise DatasetError(f"{row}: split is {name!r}; write train, validation or test")
-    return _SPLITS[name]
+    return SPLITS[name]
 
 
 def _excerpt(path: Path, row: Row) -> Clip:

@@ -31,7 +31,7 @@ def read_dataset(folder: Path, scale: Scale | None = None, *, timelines: bool = 
         dataset.layout = name
         published.LAYOUTS[name][1](published.Context(dataset, tables, files, scale, timelines))
     else:
-        quadrants.read_folders(dataset)
+        quadrants.read_folders(dataset, generic.SPLITS)
     dataset.require_audio()
     if dataset.rated:
         for song in dataset.songs:
@@ -49,7 +49,7 @@ def is_rated_set(folder: Path) -> bool:
     if has_generic_tables(folder):
         return True
     dataset = read_audio(folder)
-    quadrants.read_folders(dataset)
+    quadrants.read_folders(dataset, generic.SPLITS)
     return bool(dataset.rated or (dataset.songs and published.identify(_tables_below(folder))))
 
 

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Mapping
 
 from mer_tf.datasets.songs import Dataset
 from mer_tf.datasets.tables import BLANKS, Row, normalised
@@ -33,18 +34,19 @@ def of_row(row: Row) -> tuple[float, float]:
     return rating
 
 
-def read_folders(dataset: Dataset) -> None:
-    """Rate each song by the nearest folder above it that names a quadrant, if two quadrants have one."""
-    found = []
-    for song in dataset.songs:
-        # A bare number is a disc or a year far more often than a quadrant.
-        names = (
-            name
-            for name in song.path.relative_to(dataset.folder).parts[-2::-1]
-            if any(map(str.isalpha, name))
-        )
-        found.append(next(filter(None, map(middle, names)), None))
+def of_folder(name: str) -> tuple[float, float] | None:
+    """A bare number is a disc or a year far more often than a quadrant."""
+    return middle(name) if any(map(str.isalpha, name)) else None
+
+
+def read_folders(dataset: Dataset, splits: Mapping[str, str]) -> None:
+    """Rate each song by the nearest folder above it that names a quadrant, if two quadrants have one.
+
+    A top folder with one of the names of `splits` is the split of the songs below it.
+    """
+    above = [song.path.relative_to(dataset.folder).parts[:-1] for song in dataset.songs]
+    found = [next(filter(None, map(of_folder, reversed(names))), None) for names in above]
     if len(set(found) - {None}) > 1:
         dataset.layout = "quadrant folders"
-        for song, rating in zip(dataset.songs, found, strict=True):
-            song.rating = rating
+        for song, names, rating in zip(dataset.songs, above, found, strict=True):
+            song.rating, song.split = rating, splits.get(normalised(names[0]), "") if names else ""

@@ -8,8 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from mer_tf.conventions import DEFAULT
-from mer_tf.datasets import layouts
+from mer_tf.datasets import layouts, quadrants
+from mer_tf.datasets.generic import SPLITS
 from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.tables import normalised
 from mer_tf.errors import DatasetError, UsageError
 from mer_tf.system.console import say
 
@@ -73,19 +75,36 @@ def _implied(song: Song) -> tuple[float, float] | None:
 def _sets_of(argument: str) -> list[tuple[str, Path]]:
     """(name, folder) of each set. The name is empty unless the user gave it."""
     name, _, rest = argument.partition("=")
-    if rest and not os.path.exists(argument):
-        return [(name.strip(), Path(rest).expanduser())]
-    folder = Path(argument)
+    if not rest or os.path.exists(argument):
+        return [("", path) for path in _sets_in(Path(argument))]
+    first, *others = _sets_in(Path(rest).expanduser())
+    if others:
+        raise UsageError(
+            f"--source {argument}: holds several sets, and a name is for one; leave out {name}="
+        )
+    return [(name.strip(), first)]
+
+
+def _sets_in(folder: Path) -> list[Path]:
+    """The folder itself, unless it is a folder of sets."""
     if not folder.is_dir() or layouts.has_generic_tables(folder):
-        return [("", folder)]
+        return [folder]
     inside = sorted(path for path in folder.glob("[!.]*") if path.is_dir())
     rated = [path for path in inside if layouts.is_rated_set(path)]
-    if len(rated) < 2 and not any(map(layouts.has_generic_tables, rated)):
-        return [("", folder)]
+    with_tables = any(map(layouts.has_generic_tables, rated))
+    if not with_tables and (
+        len(rated) < 2 or all(normalised(path.name) in SPLITS for path in rated)
+    ):
+        return [folder]
+    if moods := [path for path in inside if path not in rated and quadrants.of_folder(path.name)]:
+        raise DatasetError(
+            f"{folder}: holds both mood folders and sets; put {moods[0].name} into a set's folder"
+        )
+    say(f"{folder}: holds the sets {', '.join(path.name for path in rated)}")
     for path in inside:
         if path not in rated:
             say(f"{path}: is no rated set, so it is passed over")
-    return [("", path) for path in rated]
+    return rated
 
 
 def _named(sets: list[tuple[str, Path]]) -> dict[str, Path]:
@@ -129,7 +148,7 @@ def _declared(
         else:
             raise UsageError(
                 f"{_OPTION}: {len(plain)} given for {len(found)} sources; give one for each in order, or "
-                f"name the set, as in {_OPTION} {next(iter(folders))}={plain[0]}"
+                f"name the set, as in {_OPTION} NAME={plain[0]}, with one of {', '.join(folders)}"
             )
     by_name = {name.casefold(): folder for name, folder in folders.items()}
     for name, _, text in (text.rpartition("=") for text in scales if "=" in text):
@@ -137,5 +156,7 @@ def _declared(
             raise UsageError(
                 f"{_OPTION} {name}={text}: no set has that name; use one of {', '.join(folders)}"
             )
-        declared[by_name[name.strip().casefold()]] = Scale.parse(text, _OPTION)
+        if (folder := by_name[name.strip().casefold()]) in declared:
+            raise UsageError(f"{_OPTION} {name}={text}: that set has a scale already; give it one")
+        declared[folder] = Scale.parse(text, _OPTION)
     return declared
