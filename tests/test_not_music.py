@@ -13,6 +13,7 @@ TIME = np.arange(20 * RATE) / RATE
 SOUNDS = {
     "white noise": np.random.default_rng(0).normal(0, 0.1, len(TIME)),
     "hum": sum(tone(50 * n, 20) / n for n in (1, 2, 3)),
+    "pure hum": tone(60, 20),
     "siren": 0.3 * np.sin(2 * np.pi * 900 * TIME + 300 * np.sin(2 * np.pi * TIME)),
 }
 
@@ -36,7 +37,7 @@ def test_a_noisy_gap_moves_neither_the_score_nor_the_timeline():
     interrupted = np.concatenate([song[: 10 * RATE], *SOUNDS.values(), song[10 * RATE :]])
     found, timeline = model.predict(interrupted, RATE), model.timeline(interrupted, RATE)
     assert [found.valence, found.arousal] == pytest.approx([alone.valence, alone.arousal], abs=1e-5)
-    assert found.music == pytest.approx(alone.music / 4, abs=0.05)
+    assert found.music == pytest.approx(alone.music / 5, abs=0.05)
     assert np.isnan(timeline.arousal[20:-20]).all()
     assert np.nanmean(timeline.arousal) == pytest.approx(alone.arousal, abs=1e-3)
 
@@ -57,5 +58,5 @@ def test_a_rated_noise_is_evaluated_with_a_word(tmp_path):
     rows = [f"{name}.wav,{n / 4},0" for n, name in enumerate(SOUNDS)]
     (tmp_path / "labels.csv").write_text("\n".join(["file,valence,arousal", *rows]))
     result = mer_tf_command("evaluate", tmp_path, "--format", "json").succeeded()
-    assert json.loads(result.out)["songs"] == 3
-    assert "3 of the songs" in result.err
+    assert json.loads(result.out)["songs"] == 4
+    assert "4 of the songs" in result.err

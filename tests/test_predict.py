@@ -95,6 +95,11 @@ def test_the_whole_song_counts_by_the_time_each_window_adds(model):
     np.testing.assert_allclose(pair(model.predict(song, RATE)), expected, atol=1e-5)
 
 
+def test_silence_around_a_song_changes_nothing(model):
+    alone, padded = (model.predict(np.pad(music(10), seconds * RATE), RATE) for seconds in (0, 7))
+    assert [*pair(padded), padded.music] == pytest.approx([*pair(alone), alone.music], abs=1e-5)
+
+
 def test_threads_and_processes_can_share_a_model(model):
     clips = [music(1 + n % 3, n) for n in range(9)]
     with ThreadPoolExecutor(4) as pool:

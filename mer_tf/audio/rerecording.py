@@ -54,15 +54,24 @@ class Varied(Altered):
     """Another length, speed and recording of the same kind of sound."""
 
     def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """One window, (samples,), to one of 1.5 to 10 s. A short one goes round again."""
+        """One window, (samples,), to one of 4 to 10 s. A short one goes round again."""
         samples = effects.at_speed(samples, 2 ** rng.uniform(-0.25, 0.25))
-        length = round(min(10, rng.uniform(1.5, 14)) * SAMPLE_RATE)
+        length = round(min(10, rng.uniform(4, 14)) * SAMPLE_RATE)
         # The loudest sample stays inside, or a sneeze might be cut to the silence beside it.
         start = np.abs(samples).argmax() - rng.integers(length)
         samples = np.resize(samples[max(0, min(start, len(samples) - length)) :], length)
         if rng.random() < _RERECORDED:
             samples = through_random_channel(samples, rng)
         return effects.through_low_rate_codec(samples, rng) if rng.random() < _RECODED else samples
+
+
+class Snippet(Altered):
+    """Only 1 to 5 s of it."""
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        length = min(len(samples), round(5 ** rng.random() * SAMPLE_RATE))
+        return samples[rng.integers(len(samples) - length + 1) :][:length]
 
 
 @dataclass(frozen=True)
@@ -80,6 +89,18 @@ class OverMusic(Altered):
         return samples + effects.at_level(bed, decibels=rng.uniform(-24, -10)) * effects.rms(
             samples
         )
+
+
+class BesideMusic(OverMusic):
+    """Four to eight seconds of it before or after a song, in ten: the end of an announcement."""
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        speech = np.resize(samples, round(rng.uniform(4, 8) * SAMPLE_RATE))
+        length = 10 * SAMPLE_RATE - len(speech)
+        song = np.resize(windows.spread(Clip(self.music), length, most=1)[0].samples, length)
+        parts = [speech, effects.at_level(song, decibels=rng.uniform(-6, 9)) * effects.rms(speech)]
+        return np.concatenate(parts if rng.random() < 0.5 else parts[::-1])
 
 
 def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:

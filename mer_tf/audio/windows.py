@@ -12,6 +12,8 @@ from mer_tf.errors import AudioError
 
 SILENT = "is silent, so it has no score"
 
+PRE_ECHO = STEP // 10
+"""A codec or a resampler may smear a sound's start over this many samples of the silence before it."""
 CONTEXT_STEPS = 50
 """A timeline's value depends on the encoder's frames this far to either side."""
 
@@ -21,6 +23,14 @@ class Window(NamedTuple):
     start: int
     added: int
     """How many of its samples no earlier window covered: its weight in the song's score."""
+
+    @property
+    def sound_added(self) -> int:
+        """`added`, less its silent half seconds, counted back from the end."""
+        by_step = self.samples[len(self.samples) - self.added // STEP * STEP :].reshape(-1, STEP)
+        # In music, the first few samples settle it.
+        unsure = by_step[np.abs(by_step[:, :16]).max(axis=1) <= SILENCE_RMS]
+        return self.added - STEP * int((np.abs(unsure).max(axis=1) <= SILENCE_RMS).sum())
 
     @property
     def is_silent(self) -> bool:
@@ -62,9 +72,9 @@ def after_silence(blocks: Iterable[FloatArray]) -> tuple[int, Iterator[FloatArra
         kept = np.concatenate([kept, block])
         loud, latest = np.abs(kept) > SILENCE_RMS, len(kept) - SAMPLE_RATE
         first = int(loud.argmax()) if loud.any() else len(kept)
-        steps = max(0, min(first, latest) // STEP)
+        steps = max(0, min(first + PRE_ECHO, latest) // STEP)
         kept, skipped = kept[steps * STEP :], skipped + steps
-        if first <= latest:
+        if first + PRE_ECHO <= latest:
             break
     return skipped, itertools.chain([kept], remaining)
 

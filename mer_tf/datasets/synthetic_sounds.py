@@ -19,7 +19,7 @@ from mer_tf.system import files
 Generator = np.random.Generator
 Sound = Callable[[FloatArray, Generator], FloatArray]
 
-_REVISION = 1
+_REVISION = 2
 """Part of the folder's name in the cache: raise it when a sound changes."""
 _SECONDS, _OF_EACH_KIND = 10, 40
 _SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10))
@@ -55,12 +55,12 @@ def noise(time: FloatArray, rng: Generator) -> FloatArray:
 def hum(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of the mains and its harmonics."""
     hertz = np.full(len(time), rng.choice([50.0, 60.0, 100.0, 120.0]))
-    return _tone(hertz, int(_log_uniform(1, 40, rng)), rng.uniform(0, 2))
+    return _tone(hertz, max(1, int(_log_uniform(0.3, 40, rng))), rng.uniform(0, 2))
 
 
 def whine(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of one test tone or one sweep."""
-    first = _log_uniform(80, 5000, rng)
+    first = _log_uniform(30, 5000, rng)
     last = first if rng.random() < 0.7 else _log_uniform(40, 9000, rng)
     return _tone(np.geomspace(first, last, len(time)), int(rng.choice([1, 1, 8])), 1)
 
@@ -149,7 +149,7 @@ def folder_of(sound: Sound) -> Path:
         with files.atomic(folder) as draft:
             draft.mkdir()
             for seed in range(_OF_EACH_KIND):
-                (draft / f"{seed}.flac").write_bytes(
-                    encode(make(sound, seed), SAMPLE_RATE, "flac", "flac")
-                )
+                # As floats, because a tone with no noise floor at all is a case of its own.
+                content = encode(make(sound, seed), SAMPLE_RATE, "wav", "pcm_f32le")
+                (draft / f"{seed}.wav").write_bytes(content)
     return folder

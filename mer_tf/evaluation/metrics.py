@@ -98,7 +98,7 @@ def table(scores: Scores, title: str, *, intervals: bool = False) -> Iterator[st
     """The lines of a plain table of scores."""
 
     def cell(value: float | None) -> str:
-        return "" if value is None else f"{value:.3f}"
+        return "" if value is None else f"{value:z.3f}"
 
     width = 17 if intervals else 11
     yield f"{title} ({scores['songs']} songs)"
@@ -106,7 +106,10 @@ def table(scores: Scores, title: str, *, intervals: bool = False) -> Iterator[st
     for axis in AXES:
         yield f"  {axis}" + "".join(f"{cell(value):>{width}}" for value in scores[axis].values())
         if intervals:
-            spans = (" to ".join(map(cell, ends)) for ends in scores["intervals"][axis].values())
+            spans = (
+                " to ".join(filter(None, map(cell, ends)))
+                for ends in scores["intervals"][axis].values()
+            )
             yield "    95%  " + "".join(f"{span:>{width}}" for span in spans)
 
 

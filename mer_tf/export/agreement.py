@@ -39,7 +39,7 @@ def keras_song(
     )
     outputs = window_outputs(model(np.stack([cut.samples for cut in cuts]), training=False))
     for index, cut in enumerate(cuts):
-        song.add({name: x[index].numpy() for name, x in outputs.items()}, cut.added)
+        song.add({name: x[index].numpy() for name, x in outputs.items()}, card.weight(cut))
     return song
 
 

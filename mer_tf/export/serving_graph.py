@@ -83,7 +83,9 @@ def timeline_of(
     outputs = _of_windows(
         model, samples, starts * STEP, length * STEP, ("emotion", "music", "frames")
     )
-    counted, song = _song_mean(outputs, (starts + length) * STEP, any_sound)
+    counted, song = _song_mean(
+        outputs, _weights(samples, (starts + length) * STEP, card), any_sound
+    )
 
     # A shorter window is the only one, so its weights cancel.
     weights = (
@@ -111,17 +113,34 @@ def _score_song(model: Any, samples: Tensor, card: Card, any_sound: bool) -> dic
     outputs = _of_windows(
         model, samples, starts, length, ("emotion", "music", "emotions", "embedding")
     )
-    return _song_mean(outputs, starts + length, any_sound)[1]
+    return _song_mean(outputs, _weights(samples, starts + length, card), any_sound)[1]
 
 
 def _heard(samples: Tensor, card: Card) -> tuple[Tensor, Tensor]:
     """`Card.heard` for (samples,)."""
-    if not card.skips_opening_silence:
+    if not card.skips_silence:
         return 0, samples
     loud = tf.concat([tf.abs(samples) > SILENCE_RMS, [True]], axis=0)
     first = tf.argmax(loud, output_type=tf.int32)
-    steps = tf.maximum(0, tf.minimum(first, tf.size(samples) - SAMPLE_RATE) // STEP)
+    steps = tf.maximum(
+        0, tf.minimum(first + windows.PRE_ECHO, tf.size(samples) - SAMPLE_RATE) // STEP
+    )
     return steps, samples[steps * STEP :]
+
+
+def _weights(samples: Tensor, ends: Tensor, card: Card) -> Tensor:
+    """(windows, 1): `Card.weight` of the windows of (samples,) that end at `ends`."""
+
+    def of_window(span: tuple[Tensor, Tensor]) -> Tensor:
+        end, added = span
+        by_step = tf.reshape(samples[end - added // STEP * STEP : end], [-1, STEP])
+        silent = tf.reduce_max(tf.abs(by_step), axis=1) <= SILENCE_RMS
+        return added - STEP * tf.reduce_sum(tf.cast(silent, tf.int32))
+
+    added = ends - tf.pad(ends[:-1], [[1, 0]])
+    if card.skips_silence:
+        added = tf.map_fn(of_window, (ends, added), fn_output_signature=tf.int32)
+    return tf.cast(added, tf.float32)[:, None]
 
 
 def _of_windows(
@@ -140,10 +159,9 @@ def _of_windows(
 
 
 def _song_mean(
-    outputs: dict[str, Tensor], ends: Tensor, any_sound: bool
+    outputs: dict[str, Tensor], added: Tensor, any_sound: bool
 ) -> tuple[Tensor, dict[str, Tensor]]:
-    """`pooling.SongMean` for windows that end at these samples: which count, (windows, 1), and the means."""
-    added = tf.cast(ends - tf.pad(ends[:-1], [[1, 0]]), tf.float32)[:, None]
+    """`pooling.SongMean` for windows of these (windows, 1) weights: which count, and the means."""
     counted = sounding = ~tf.math.is_nan(outputs["emotion"][:, :1])
     if "music" in outputs and not any_sound:
         counted = sounding & (outputs["music"] >= pooling.MUSIC)

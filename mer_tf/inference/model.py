@@ -55,7 +55,7 @@ class Model:
         song = SongMean(self.any_sound)
         _, blocks = self.card.heard(blocks_of(source, sample_rate))
         cuts = windows.cut(blocks, self.card.window_samples)
-        scored = ((self._main(cut.samples), cut.added) for cut in cuts)
+        scored = ((self._main(cut.samples), self.card.weight(cut)) for cut in cuts)
         counted = (
             (outputs["embedding"], added) for outputs, added in scored if song.add(outputs, added)
         )
@@ -99,7 +99,7 @@ class Model:
 
         def frames(cut: windows.Window) -> FloatArray:
             outputs = self._main(cut.samples)
-            return outputs["frames"] * song.add(outputs, cut.added)
+            return outputs["frames"] * song.add(outputs, self.card.weight(cut))
 
         has_head = self.listeners in self.card.timelines
         layout = (

@@ -65,7 +65,7 @@ class Card:
     features: list[str] = field(default_factory=list)
     sample_rate: int = 22_050
     window_samples: int = 0
-    skips_opening_silence: bool = True
+    skips_silence: bool = True
     branches: list[dict[str, Any]] = field(default_factory=list)
     listeners: list[str] = field(default_factory=list)
     margins: dict[str, list[float]] = field(default_factory=dict)
@@ -84,7 +84,11 @@ class Card:
 
     def heard(self, blocks: Iterable[FloatArray]) -> tuple[int, Iterable[FloatArray]]:
         """The half seconds that the model skips at the start of (samples,) blocks, and the rest."""
-        return windows.after_silence(blocks) if self.skips_opening_silence else (0, blocks)
+        return windows.after_silence(blocks) if self.skips_silence else (0, blocks)
+
+    def weight(self, window: windows.Window) -> int:
+        """In the song's score, in samples."""
+        return window.sound_added if self.skips_silence else window.added
 
     @classmethod
     def read(cls, folder: Path) -> "Card":
@@ -102,7 +106,7 @@ class Card:
             if content["format"] == 1:
                 followed = [DEFAULT] if TIMELINE in content["checksums"] else []
                 content |= {"listeners": [], "margins": {}, "timelines": followed, "emotions": []}
-                content["skips_opening_silence"] = False
+                content["skips_silence"] = False
             return cls(**{entry.name: content[entry.name] for entry in dataclasses.fields(cls)})
         except (ValueError, KeyError, TypeError) as error:
             raise ModelError(f"{path}: is damaged ({error!r}); restore it from a copy") from error

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from sklearn.linear_model import LogisticRegression
 
-from mer_tf.audio.rerecording import Altered, OverMusic, Varied
+from mer_tf.audio.rerecording import Altered, BesideMusic, OverMusic, Snippet, Varied
 from mer_tf.backend import keras
 from mer_tf.cache.windows import Extractor
 from mer_tf.conventions import FloatArray
@@ -24,12 +24,14 @@ _VARIED_SONGS = 1500
 _COPIES = 4
 """Recordings of other sounds are few, so each is varied this many times."""
 # The weights of windows, beside 1 for music. Some varied music is past recognition, so it counts little.
-_VARIED_MUSIC, _RARE_MUSIC, _NOISE, _SPEECH = 0.1, 4, 2, 8
+_VARIED_MUSIC, _RARE_MUSIC, _PART_SPEECH, _NOISE = 0.1, 4, 1, 2
+_ONE_SPEAKER = 8
+"""For a clip that lies in `speech` itself. The many in a speaker's own folder count as noises do."""
 _RARE = 0.03
 """A set with less than this share of the songs stands for a kind of music that is seldom heard."""
 _COST = 0.012
 """The inverse penalty, on statistics of unit variance."""
-_BENEFIT_OF_THE_DOUBT = 0.7
+_BENEFIT_OF_THE_DOUBT = 0.65
 """Added to the logit. Refusing a song is a worse mistake than scoring a noise."""
 
 
@@ -56,11 +58,15 @@ def gather(
     )
     beds = sample(music, _VARIED_SONGS, seed=0)
     announcements = [
-        Song(OverMusic(song.path, seed=seed, music=beds[seed * _COPIES % len(beds)].path))
+        Song(kind(song.path, seed=seed, music=beds[seed * _COPIES % len(beds)].path))
         for seed, song in enumerate([song for song in other if is_speech(song)] * _COPIES)
+        for kind in (OverMusic, BesideMusic)
     ]
     first_window = dataclasses.replace(extractor, most=1)
-    musical = [extractor([*music, *bare]), first_window(_varied([*beds, *bare]))]
+    musical = [
+        extractor([*music, *bare]),
+        first_window(_varied([*beds, *bare]) + _varied([*beds, *bare], Snippet)),
+    ]
     others = [
         extractor([*other, *plain]),
         first_window(_varied([*other] * _COPIES + plain) + announcements),
@@ -94,7 +100,9 @@ def _weights(sounds: Sounds) -> FloatArray:
 
     def weight(song: Song, is_music: bool) -> float:
         if not is_music:
-            return _SPEECH if is_speech(song) else _NOISE
+            if isinstance(song.clip, BesideMusic):
+                return _PART_SPEECH
+            return _ONE_SPEAKER if song.path.parent.name.casefold() == "speech" else _NOISE
         rare = 0 < sizes[song.listeners] < _RARE * sizes.total()
         return (_VARIED_MUSIC if isinstance(song.clip, Altered) else 1) * (
             _RARE_MUSIC if rare else 1
@@ -103,9 +111,9 @@ def _weights(sounds: Sounds) -> FloatArray:
     return np.array(list(map(weight, sounds.songs, sounds.is_music)))
 
 
-def _varied(songs: list[Song]) -> list[Song]:
+def _varied(songs: list[Song], kind: type[Altered] = Varied) -> list[Song]:
     return [
-        dataclasses.replace(song, clip=Varied(song.path, seed=seed))
+        dataclasses.replace(song, clip=kind(song.path, seed=seed))
         for seed, song in enumerate(songs)
     ]
 

@@ -203,9 +203,12 @@ def _margins(
         np.array([song.rating for song in songs]),
         np.array([song.listeners for song in songs]),
     )
+    rated_by_listeners = {song.listeners for song in songs if song.is_rated_by_listeners}
     own = np.hstack(held_out) @ network.fusion()
     margins = {
-        name: metrics.margin(ratings[sets == name], own[sets == name]) for name in network.listeners
+        name: metrics.margin(ratings[sets == name], own[sets == name])
+        for name in network.listeners
+        if name in rated_by_listeners
     }
     if left_out := [fit.left_out for fit in fits if fit.left_out is not None]:
         return {
