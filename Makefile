@@ -29,9 +29,11 @@ bench: .venv/.installed-dev
 wheel-check:
 	$(PYTHON) tests/check_install.py wheel
 
+# LiteRT needs backports.strenum, whose 1.3 is for Python below 3.11. pip heeds that, and uv does not.
 lock: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --upgrade uv
-	$(BIN)/uv pip compile setup.cfg --extra dev --universal --python-version 3.11 --upgrade \
+	echo 'backports.strenum<1.3' | $(BIN)/uv pip compile setup.cfg --extra dev --constraint - \
+		--universal --python-version 3.11 --upgrade \
 		--quiet --no-annotate --custom-compile-command "make lock" --output-file $(LOCK)
 
 $(BIN)/python:
