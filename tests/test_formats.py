@@ -60,7 +60,7 @@ def test_format_1_exports_and_adapts(target, tmp_path):
 @pytest.mark.parametrize(
     ("listeners", "expected"),
     [
-        (None, [-0.3177, -0.1202, 0.353, 0.8873, 0.3965, -0.332, -0.1274]),
+        (None, [-0.3177, -0.1202, 0.353, 0.8873, 0.3965, -0.3218, -0.1236]),
         ("strings", [-0.2543, -0.0968, 0.3073, 0.8873, 0.3965, 0.0312, -0.0091]),
     ],
 )

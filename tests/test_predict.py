@@ -47,9 +47,9 @@ def pair(prediction):
 @pytest.mark.parametrize(
     ("style", "song", "tenth_second"),
     [
-        ({}, [0.244, -0.017, 0.005], [0.23, -0.021]),
-        ({"tempo": 1, "loudness": 1}, [0.144, 0.11, 0.001], [0.13, 0.109]),
-        ({"tempo": -1, "loudness": -1, "major": False}, [-0.031, -0.193, 0.008], [-0.064, -0.206]),
+        ({}, [0.244, -0.017, 0.005], [0.238, -0.018]),
+        ({"tempo": 1, "loudness": 1}, [0.144, 0.11, 0.001], [0.144, 0.111]),
+        ({"tempo": -1, "loudness": -1, "major": False}, [-0.031, -0.193, 0.008], [-0.039, -0.191]),
     ],
 )
 def test_the_bundled_models_golden_values(model, style, song, tenth_second):

@@ -14,6 +14,7 @@ SILENT = "is silent, so it has no score"
 
 PRE_ECHO = STEP // 10
 """A codec or a resampler may smear a sound's start over this many samples of the silence before it."""
+_EDGE_TRUST = (0.15, 0.3)
 CONTEXT_STEPS = 50
 """A timeline's value depends on the encoder's frames this far to either side."""
 
@@ -90,26 +91,37 @@ class Layout(NamedTuple):
         """The windows of the song's value, so that a timeline can lie around it at no further cost."""
         return cls(steps := round(window_samples / STEP), steps)
 
-    def cut(self, blocks: Iterable[FloatArray]) -> Iterator[Window]:
-        """From blocks of shape (samples,)."""
-        return cut(blocks, self.length * STEP, hop=self.hop * STEP, grid=STEP)
+    def frames(
+        self, blocks: Iterable[FloatArray], encode: Callable[[Window], FloatArray]
+    ) -> Iterator[FloatArray]:
+        """One stream of frames from (samples,) blocks, in runs of shape (steps, width).
+
+        `encode` gives a window's (steps, width). A silent window's frames are zero.
+        """
+
+        def of_window(window: Window) -> tuple[int, FloatArray]:
+            steps = np.arange(len(window.samples) // STEP)
+            trust = self.trust[np.minimum(steps, steps[::-1]), None] * (not window.is_silent)
+            return window.start // STEP, encode(window)[: len(steps)] * trust
+
+        return cross_faded(
+            map(of_window, cut(blocks, self.length * STEP, hop=self.hop * STEP, grid=STEP))
+        )
+
+    @property
+    def trust(self) -> FloatArray:
+        """(length,): a step's weight by its distance from a window's edge, where it lacks context.
+
+        Windows that overlap fade into each other instead.
+        """
+        trust = np.ones(self.length, np.float32)
+        if self.hop == self.length:
+            trust[:2] = _EDGE_TRUST
+        return trust
 
 
 OVERLAPPING = Layout(20, 16)
 """What timeline heads hear. They follow quick changes, so they would show a window's edge."""
-
-
-def joined_frames(
-    cuts: Iterable[Window], encode: Callable[[Window], FloatArray]
-) -> Iterator[FloatArray]:
-    """One stream of frames from a `Layout`'s windows, in runs of shape (steps, width).
-
-    `encode` gives a window's (steps, width). A silent window's frames are zero.
-    """
-    return cross_faded(
-        (cut.start // STEP, encode(cut)[: len(cut.samples) // STEP] * (not cut.is_silent))
-        for cut in cuts
-    )
 
 
 def fade(steps: int) -> FloatArray:

@@ -60,8 +60,8 @@ def of_any_sound(model: Model, songs: Sequence[Song], method: str) -> tuple[list
     ):
         results[index] = result
     return results, [
-        f"{len(refused)} of the songs, such as {songs[refused[0]].path.name}, do not sound like music to the "
-        "model. They are scored here, but predict needs --any-sound for them."
+        f"The model hears no music in {len(refused)} of the songs, such as {songs[refused[0]].path.name}. "
+        "Those are scored here, but predict needs --any-sound for them."
     ]
 
 

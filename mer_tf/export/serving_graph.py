@@ -87,12 +87,16 @@ def timeline_of(
         outputs, _weights(samples, (starts + length) * STEP, card), any_sound
     )
 
+    trust = tf.gather(layout.trust, tf.minimum(tf.range(length), tf.range(length)[::-1]))
     # A shorter window is the only one, so its weights cancel.
     weights = (
         tf.ones_like(starts, tf.float32)[:, None]
         * tf.constant(windows.fade(layout.length))[:length]
     )
-    frames = tf.where(counted[:, None], outputs["frames"][:, :length], 0.0) * weights[..., None]
+    frames = (
+        tf.where(counted[:, None], outputs["frames"][:, :length], 0.0)
+        * (weights * trust)[..., None]
+    )
     places = starts[:, None] + tf.range(length)
     sums, totals = (tf.math.unsorted_segment_sum(x, places, steps) for x in (frames, weights))
     found, value = network.timeline(sums / totals[:, None]), song["emotion"]

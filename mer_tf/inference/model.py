@@ -108,7 +108,7 @@ class Model:
             else windows.Layout.of_song_value(self.card.window_samples)
         )
         skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
-        runs = windows.joined_frames(layout.cut(blocks), frames)
+        runs = layout.frames(blocks, frames)
         parts = windows.with_context(runs, _STEPS_AT_A_TIME)
         steps = np.concatenate([self._own_steps(self._timeline(x))[kept] for x, kept in parts])
         steps = np.pad(steps, [(skipped, 0), (0, 0)], constant_values=np.nan)

@@ -37,11 +37,15 @@ def frames_describer(
     encode = tf.function(frames, autograph=False).get_concrete_function(tf.TensorSpec([None]))
 
     def to_record(music: FloatArray) -> Record:
-        cuts = layout.cut([music])
-        runs = windows.joined_frames(cuts, lambda cut: encode(tf.constant(cut.samples)).numpy())
+        runs = layout.frames([music], lambda cut: encode(tf.constant(cut.samples)).numpy())
         return {"frames": np.concatenate(list(runs))}
 
-    settings = [branch.front_end.revision, layout, weights_key(encoder.get_weights())]
+    settings = [
+        branch.front_end.revision,
+        layout,
+        layout.trust.tolist(),
+        weights_key(encoder.get_weights()),
+    ]
     widths = {"frames": encoder.outputs[1].shape[-1] + 1}
     return sequences.Describer("frames", settings, widths, medleys.load, to_record)
 
