@@ -60,6 +60,7 @@ def test_musicnn_can_be_the_recipes_encoder(target, tmp_path):
     dataset, session = read_dataset(target), Session("", 0)
     settings = Settings().changed(model={"encoder": "musicnn"})
     model = pretrain(for_training(dataset, dataset.songs, settings), settings, session)
+    assert np.isfinite(model.memory.channels).all()
     write_folder(model, tmp_path, music(2), serving=False)
     assert (
         max(logs["validation_r2_arousal"] for logs in session.monitor.curves["pretraining"]) > 0.3

@@ -35,7 +35,8 @@ class Standardise(keras.layers.Layer):
 
     def set_moments(self, mean: FloatArray, variance: FloatArray) -> None:
         """Each is (width,). A value that never moved in training must not blow up on other music."""
-        self.set_weights([mean, np.maximum(variance, 1e-2 * np.median(variance) + 1e-12) ** -0.5])
+        least = max(1e-2 * np.median(variance), 1e-4 * variance.mean()) + 1e-12
+        self.set_weights([mean, np.maximum(variance, least) ** -0.5])
 
 
 @serializable
