@@ -1,7 +1,6 @@
 """Songs, their ratings, and the checks that every layout shares."""
 
 import math
-import statistics
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -79,7 +78,7 @@ class Song:
     def timeline_mean(self) -> tuple[float, float] | None:
         if not self.timeline:
             return None
-        valence, arousal = map(statistics.fmean, zip(*self.timeline.values(), strict=True))
+        valence, arousal = (sum(x) / len(x) for x in zip(*self.timeline.values(), strict=True))
         return valence, arousal
 
     @property
