@@ -8,7 +8,7 @@ import os
 import re
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, NoReturn
+from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
 
@@ -20,6 +20,17 @@ if TYPE_CHECKING:
 
 _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.EROFS)
 _CHECK_THE_DISK = "check the path, its permissions and the free space"
+
+
+def sources_option(*other_names: str) -> Any:
+    text = "Rated music: a set, NAME=set, or a folder of sets. Repeat it."
+    return typer.Option("--source", *other_names, metavar="DATASET", help=text, show_default=False)
+
+
+def source_scales_option(*other_names: str) -> Any:
+    text = "One for each --source, in order, or NAME=LOW:HIGH. [default: -1:1]"
+    return typer.Option("--source-scale", *other_names, metavar="LOW:HIGH", help=text)
+
 
 DatasetArgument = Annotated[
     Path, typer.Argument(metavar="DATASET", help="A folder of audio.", show_default=False)
@@ -34,23 +45,8 @@ SeedOption = Annotated[
 ScaleOption = Annotated[
     str | None, typer.Option(metavar="LOW:HIGH", help="The scale of the ratings. [default: -1:1]")
 ]
-SourcesOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--source",
-        metavar="DATASET",
-        help="Rated music: a set, NAME=set, or a folder of sets. Repeat it.",
-        show_default=False,
-    ),
-]
-SourceScalesOption = Annotated[
-    list[str] | None,
-    typer.Option(
-        "--source-scale",
-        metavar="LOW:HIGH",
-        help="One for each --source, in order, or NAME=LOW:HIGH. [default: -1:1]",
-    ),
-]
+SourcesOption = Annotated[list[str] | None, sources_option()]
+SourceScalesOption = Annotated[list[str] | None, source_scales_option()]
 ListenersOption = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Answer as the listeners of one training set, such as deam."),

@@ -14,15 +14,7 @@ app = common.new_app()
 
 @app.command()
 def dynamic(
-    train: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--source",
-            "--train",
-            metavar="DATASET",
-            help="Music with ratings over time: a set, NAME=set, or a folder of sets. Repeat it.",
-        ),
-    ] = None,
+    train: Annotated[list[str] | None, common.sources_option("--train")] = None,
     test: Annotated[
         Path | None, typer.Option(metavar="DATASET", help="Further music to score on.")
     ] = None,
@@ -30,15 +22,7 @@ def dynamic(
         int | None,
         typer.Option(metavar="N", min=2, help="Cross-validate instead of holding songs out."),
     ] = None,
-    train_scale: Annotated[
-        list[str] | None,
-        typer.Option(
-            "--source-scale",
-            "--train-scale",
-            metavar="LOW:HIGH",
-            help="One for each --source, in order, or NAME=LOW:HIGH. [default: -1:1]",
-        ),
-    ] = None,
+    train_scale: Annotated[list[str] | None, common.source_scales_option("--train-scale")] = None,
     test_scale: common.ScaleOption = None,
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
@@ -46,7 +30,7 @@ def dynamic(
 ) -> None:
     """Train timeline models, score them on held-out songs and on medleys of those, and export them.
 
-    Without --source it runs on a small synthetic corpus.
+    The sources need ratings over time. Without --source it runs on a small synthetic corpus.
     """
     from mer_tf.datasets import Scale, medleys, read_dataset, synthetic
     from mer_tf.datasets.sources import read_sources
