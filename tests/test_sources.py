@@ -1,9 +1,10 @@
 """Several sets at once, quadrant labels, and the layouts of 4Q and Emotify."""
 
 import pytest
+from helpers import music, write_wav
 from test_datasets import folder_with, ratings_of
 
-from mer_tf.datasets import read_dataset, split_source
+from mer_tf.datasets import medleys, read_dataset, split_source
 from mer_tf.datasets.sources import read_sources
 from mer_tf.errors import DatasetError, UsageError
 
@@ -162,3 +163,10 @@ def test_the_real_sets(data):
     songs = read_sources([str(data / name) for name in ("four-quadrants", "emotify")]).songs
     assert sum(song.is_rated_by_listeners and bool(song.artist) for song in songs) == 594
     assert sum(song.emotions is not None and bool(song.artist) for song in songs) == 274
+
+
+def test_skipped_seconds_do_not_count_in_a_rating_that_is_the_timelines_mean(tmp_path):
+    write_wav(tmp_path / "a.wav", music(2))
+    (tmp_path / "timeline.csv").write_text("file,time,valence,arousal\na.wav,0.5,0,0\na.wav,2,1,-1")
+    (song,) = medleys.with_timelines(read_sources([str(tmp_path)], timelines=True), skip_seconds=1)
+    assert song.rating == (1, -1)

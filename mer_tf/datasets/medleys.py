@@ -65,9 +65,12 @@ def on_grid(song: Song, steps: int) -> FloatArray:
 def with_timelines(dataset: Dataset, skip_seconds: float = 0) -> list[Song]:
     """The songs that have a timeline, which loses its first `skip_seconds`."""
     for song in dataset.songs:
+        is_rated_by_its_mean = song.rating is not None and song.rating == song.timeline_mean
         song.timeline = {
             time: value for time, value in song.timeline.items() if time >= skip_seconds
         }
+        if is_rated_by_its_mean:
+            song.rating = song.timeline_mean
     songs = [song for song in dataset.songs if song.timeline]
     if not songs:
         raise DatasetError(
