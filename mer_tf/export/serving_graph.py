@@ -76,7 +76,7 @@ def timeline_of(
     """(samples,) to (steps, 2): what `inference.Model.timeline` streams."""
     skipped, samples = _heard(samples, card)
     steps, has_head = tf.size(samples) // STEP, DEFAULT in network.timeline_heads
-    layout = windows.OVERLAPPING if has_head else windows.Layout.of_song_value(card.window_samples)
+    layout = card.layout(has_head)
     length = tf.minimum(steps, layout.length)
     last = steps - length
     starts = tf.minimum(tf.range(0, last + layout.hop, layout.hop), last)
@@ -184,10 +184,7 @@ def _song_mean(
 def _columns(network: Network, song: dict[str, Tensor]) -> dict[str, Tensor]:
     """The numbers of `predict`'s columns that the model has, each (batch,)."""
     columns = named_axes(song["emotion"])
-    for axis, margin in zip(AXES, network.margins.get(DEFAULT, []), strict=False):
-        value = columns[axis]
-        columns[f"{axis}_low"] = tf.where(value - margin < -1, -1.0, value - margin)
-        columns[f"{axis}_high"] = tf.where(value + margin > 1, 1.0, value + margin)
+    columns |= pooling.intervals(keras.ops, song["emotion"], list(network.margins.get(DEFAULT, [])))
     if "music" in song:
         columns["music"] = song["music"][:, 0]
     if "emotions" in song:

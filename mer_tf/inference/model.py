@@ -59,32 +59,27 @@ class Model:
         counted = (
             (outputs["embedding"], added) for outputs, added in scored if song.add(outputs, added)
         )
-        familiar, weight, nearest = 0.0, 0, set()
+        familiar, nearest = 0.0, set()
         while batch := list(itertools.islice(counted, _WINDOWS_AT_A_TIME)):
             embeddings, added = zip(*batch, strict=True)
             familiarity, songs = self.memory.compare(np.stack(embeddings))
-            familiar, weight = familiar + float(familiarity @ added), weight + sum(added)
+            familiar += float(familiarity @ added)
             nearest.update(songs.tolist())
         if song.reason:
             nothing = np.full(self.memory.embedding.shape[1], np.nan, np.float32)
             return Prediction(math.nan, math.nan, math.nan, nothing, (), song.reason, song.music)
         mean = song.outputs()
-        valence, arousal = emotion = self._answer(mean).tolist()
+        valence, arousal = (emotion := self._answer(mean)).tolist()
         further = dict(
             zip(self.card.emotions, np.ravel(mean.get("emotions", [])).tolist(), strict=True)
         )
-        for axis, value, margin in zip(
-            AXES, emotion, self.card.margins.get(self.listeners, []), strict=False
-        ):
-            further |= {
-                f"{axis}_low": max(-1.0, value - margin),
-                f"{axis}_high": min(1.0, value + margin),
-            }
+        ends = pooling.intervals(np, emotion, self.card.margins.get(self.listeners, []))
+        further |= {name: float(end) for name, end in ends.items()}
         embedding = mean["embedding"].astype(np.float32)
         return Prediction(
             valence,
             arousal,
-            familiar / weight,
+            familiar / song.counted,
             embedding,
             tuple(sorted(nearest)),
             None,
@@ -102,13 +97,8 @@ class Model:
             return outputs["frames"] * song.add(outputs, self.card.weight(cut))
 
         has_head = self.listeners in self.card.timelines
-        layout = (
-            windows.OVERLAPPING
-            if has_head
-            else windows.Layout.of_song_value(self.card.window_samples)
-        )
         skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
-        runs = layout.frames(blocks, frames)
+        runs = self.card.layout(has_head).frames(blocks, frames)
         parts = windows.with_context(runs, _STEPS_AT_A_TIME)
         steps = np.concatenate([self._own_steps(self._timeline(x))[kept] for x, kept in parts])
         steps = np.pad(steps, [(skipped, 0), (0, 0)], constant_values=np.nan)

@@ -86,6 +86,12 @@ class Card:
         """The half seconds that the model skips at the start of (samples,) blocks, and the rest."""
         return windows.after_silence(blocks) if self.skips_silence else (0, blocks)
 
+    def layout(self, has_head: bool) -> windows.Layout:
+        """The windows of a timeline that has a head of its own, or else lies around the song's value."""
+        return (
+            windows.OVERLAPPING if has_head else windows.Layout.of_song_value(self.window_samples)
+        )
+
     def weight(self, window: windows.Window) -> int:
         """In the song's score, in samples."""
         return window.sound_added if self.skips_silence else window.added

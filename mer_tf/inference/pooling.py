@@ -3,12 +3,13 @@
 The SavedModel does the same inside its graph, with the functions here that take `ops`.
 """
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from mer_tf.audio import windows
-from mer_tf.conventions import SAMPLE_RATE, FloatArray
+from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 
 NOT_MUSIC = "does not sound like music, so it has no score; --any-sound gives it one"
 MUSIC = 0.5
@@ -30,7 +31,7 @@ class SongMean:
     def __init__(self, any_sound: bool) -> None:
         self._any_sound = any_sound
         self._sums: dict[str, FloatArray] = {}
-        self._counted = self._sounding = 0
+        self.counted = self._sounding = 0
         self._music = 0.0
 
     def add(self, outputs: dict[str, FloatArray], added: int) -> bool:
@@ -42,7 +43,7 @@ class SongMean:
         self._music += added * music
         if music < MUSIC and not self._any_sound:
             return False
-        self._counted += added
+        self.counted += added
         for name in outputs.keys() & {"valence", "arousal", "listeners", "emotions", "embedding"}:
             self._sums[name] = self._sums.get(name, 0) + np.float64(added) * outputs[name]
         return True
@@ -52,7 +53,7 @@ class SongMean:
         """Why the song has no score."""
         if not self._sounding:
             return windows.SILENT
-        return None if has_enough_music(self._counted, self._sounding) else NOT_MUSIC
+        return None if has_enough_music(self.counted, self._sounding) else NOT_MUSIC
 
     @property
     def music(self) -> float:
@@ -61,7 +62,7 @@ class SongMean:
 
     def outputs(self) -> dict[str, FloatArray]:
         """Each of any shape, as a window's."""
-        return {name: total / self._counted for name, total in self._sums.items()}
+        return {name: total / self.counted for name, total in self._sums.items()}
 
 
 def around_song(ops: Any, curve: Any, level: Any, song: Any) -> Any:
@@ -76,5 +77,18 @@ def around_song(ops: Any, curve: Any, level: Any, song: Any) -> Any:
     def centred(x: Any) -> Any:
         return x - ops.sum(ops.where(gaps, 0.0, x), axis=0) / count
 
-    moving = centred(curve + ops.tanh(centred(level)) * _LOUDNESS) + song
-    return ops.where(ops.isnan(moving), moving, ops.clip(moving, -1.0, 1.0))
+    return _on_scale(ops, centred(curve + ops.tanh(centred(level)) * _LOUDNESS) + song)
+
+
+def intervals(ops: Any, emotion: Any, margins: Sequence[float]) -> dict[str, Any]:
+    """Each of `INTERVALS` around (..., 2), if there are margins. `ops` is NumPy or `keras.ops`."""
+    return {
+        f"{AXES[axis]}_{end}": _on_scale(ops, emotion[..., axis] + sign * margin)
+        for axis, margin in enumerate(margins)
+        for end, sign in (("low", -1), ("high", 1))
+    }
+
+
+def _on_scale(ops: Any, x: Any) -> Any:
+    """Within -1..1. NaN stays, which TensorFlow's own clipping does not promise."""
+    return ops.where(ops.isnan(x), x, ops.clip(x, -1.0, 1.0))
