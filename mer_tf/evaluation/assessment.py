@@ -54,7 +54,7 @@ def of_any_sound(model: Model, songs: Sequence[Song], method: str) -> tuple[list
     ]
     if not refused:
         return results, []
-    lenient = getattr(Model(model.folder, model.listeners, any_sound=True), method)
+    lenient = getattr(model.answering_as(model.listeners, any_sound=True), method)
     for index, result in zip(
         refused, parallel.map_files(lenient, [clips[i] for i in refused]), strict=True
     ):

@@ -7,26 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from mer_tf.audio import windows
-from mer_tf.backend import Tensor, keras
+from mer_tf.backend import keras
 from mer_tf.conventions import AXES, EMOTIONS, FloatArray
 from mer_tf.errors import ModelError
+from mer_tf.export.tflite import window_outputs
 from mer_tf.inference.model_folder import Card
 from mer_tf.inference.pooling import SongMean
 
 TOLERANCE = 1e-3
-
-
-def window_outputs(outputs: dict[str, Tensor]) -> dict[str, Tensor]:
-    """The assembled model's outputs, each (batch, ...), under the names that `model.tflite` gives them."""
-    named: dict[str, Tensor] = {
-        name: outputs[name]
-        for name in ("embedding", "frames", "listeners", "emotions")
-        if name in outputs
-    }
-    for name, suffix in (("emotion", ""), ("low", "_low"), ("high", "_high")):
-        if name in outputs:
-            named |= {axis + suffix: outputs[name][:, index] for index, axis in enumerate(AXES)}
-    return named | ({"music": outputs["music"][:, 0]} if "music" in outputs else {})
 
 
 def keras_song(

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from mer_tf.backend import Tensor, keras, tf
+from mer_tf.conventions import AXES
 from mer_tf.system.console import muted
 
 
@@ -37,3 +38,16 @@ def save(signatures: dict[str, Any], path: Path, *owners: keras.Layer) -> None:
     module = tf.Module()
     module.weights = [variable.value for layer in owners for variable in layer.variables]
     tf.saved_model.save(module, str(path), signatures=signatures)
+
+
+def window_outputs(outputs: dict[str, Tensor]) -> dict[str, Tensor]:
+    """The assembled model's outputs, each (batch, ...), under the names that `model.tflite` gives them."""
+    named: dict[str, Tensor] = {
+        name: outputs[name]
+        for name in ("embedding", "frames", "listeners", "emotions")
+        if name in outputs
+    }
+    for name, suffix in (("emotion", ""), ("low", "_low"), ("high", "_high")):
+        if name in outputs:
+            named |= {axis + suffix: outputs[name][:, index] for index, axis in enumerate(AXES)}
+    return named | ({"music": outputs["music"][:, 0]} if "music" in outputs else {})

@@ -10,7 +10,8 @@ import numpy as np
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.export import saved_model, serving_graph, tflite
-from mer_tf.export.agreement import keras_song, require_close, require_same_song, window_outputs
+from mer_tf.export.agreement import keras_song, require_close, require_same_song
+from mer_tf.export.tflite import window_outputs
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
 from mer_tf.models.network import Network, weights_key
@@ -44,7 +45,7 @@ def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bo
         expected = keras_song(model, samples, card)
         require_same_song(model_folder.TFLITE, vars(lite.predict(samples, SAMPLE_RATE)), expected)
     for name, emotion in zip(card.listeners, expected.outputs().get("listeners", []), strict=False):
-        found = Model(path, name, any_sound=True).predict(samples, SAMPLE_RATE)
+        found = lite.answering_as(name, any_sound=True).predict(samples, SAMPLE_RATE)
         require_close(model_folder.TFLITE, [found.valence, found.arousal], emotion)
     if network.has_frames:
         moving = serving_graph.timeline_of(

@@ -6,7 +6,7 @@ import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, Self, TypeAlias, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -110,6 +110,12 @@ class Model:
     def predict_all(self, files: Sequence[File]) -> Iterator[Prediction | AudioError]:
         """Score files on all cores, in order. A file that cannot be read yields its error."""
         return parallel.map_files(self.predict, files)
+
+    def answering_as(self, listeners: str, *, any_sound: bool) -> Self:
+        """The same model for other listeners, without reading its folder again."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self), listeners=self._known_name(listeners), any_sound=any_sound)
+        return other
 
     def require(self, *, timeline: bool) -> None:
         """Refuse a kind of answer that this model does not give."""

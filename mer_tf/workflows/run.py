@@ -78,7 +78,7 @@ class Run:
                     DEFAULT: metrics.score(
                         np.array([song.rating for song in own]), found.emotion[kept]
                     ),
-                    "own": assess(Model(exported.folder, name), own).scores or {},
+                    "own": assess(exported.answering_as(name, any_sound=False), own).scores or {},
                 }
                 self.report.results.setdefault("sets", {})[name] = scores
                 rows += [
