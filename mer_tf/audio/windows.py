@@ -15,6 +15,7 @@ SILENT = "is silent, so it has no score"
 PRE_ECHO = STEP // 10
 """A codec or a resampler may smear a sound's start over this many samples of the silence before it."""
 _EDGE_TRUST = (0.15, 0.3)
+"""The weights of a window's outermost steps. They hear padding, so the timeline would dip there."""
 CONTEXT_STEPS = 50
 """A timeline's value depends on the encoder's frames this far to either side."""
 
@@ -23,7 +24,7 @@ class Window(NamedTuple):
     samples: FloatArray
     start: int
     added: int
-    """How many of its samples no earlier window covered: its weight in the song's score."""
+    """How many of its samples no earlier window covered."""
 
     @property
     def sound_added(self) -> int:

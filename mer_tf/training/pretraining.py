@@ -3,7 +3,7 @@
 import dataclasses
 import statistics
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,13 @@ from mer_tf.datasets import Song, splits
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
 from mer_tf.inference.model_folder import Card, KnownSongs, SongId
-from mer_tf.models import encoders, thesis
+from mer_tf.models import encoders
 from mer_tf.models.network import Branch, Network, copy_of
 from mer_tf.models.trained import Trained
-from mer_tf.settings import PRETRAINED, Settings
-from mer_tf.training import emotions_head, listeners, regression, source_summary
+from mer_tf.settings import Settings
+from mer_tf.training import emotions_head, listeners, source_summary
+from mer_tf.training.branch import FittedBranch, fit_branch
 from mer_tf.training.inputs import Inputs
-from mer_tf.training.kernel_ridge import KernelPath
 from mer_tf.training.loop import Session
 
 MIN_SONGS = 8
@@ -56,17 +56,6 @@ class Fitted(NamedTuple):
     validation_loss: float
     """The mean squared error on songs held out of the training songs, averaged over the branches."""
     distilled: DistilledEncoder | None
-
-
-class _FittedBranch(NamedTuple):
-    branch: Branch
-    representation: FloatArray
-    """(windows, ...)."""
-    validation_loss: float
-    held_out: FloatArray | None
-    """(songs, axes): by each song's own listeners, from a fit without it. Only a frozen encoder has it."""
-    left_out: FloatArray | None
-    """Likewise by the default, from a fit without the song's whole set, if there are several."""
 
 
 def pretrain(
@@ -116,7 +105,7 @@ def fit_network(
         branch = Branch(
             name, feature, axes, extractor.minimum, extractor.front_end, encoder, regressor=None
         )
-        fits.append(_fit_branch(branch, examples, settings, stage))
+        fits.append(fit_branch(branch, examples, settings, stage))
     names = tuple(name for name in splits.by_listeners(inputs.songs) if name)
     network = Network(tuple(fit.branch for fit in fits), listeners=names)
     return Fitted(
@@ -141,59 +130,8 @@ def _blocks(network: Network, distilled: DistilledEncoder | None) -> dict[str, l
     return blocks
 
 
-def _fit_branch(
-    branch: Branch, examples: Examples, settings: Settings, session: Session
-) -> _FittedBranch:
-    options, regressor = settings.pretraining, settings.model.regressor
-    frozen = branch.name in PRETRAINED and not options.fine_tune
-    kernel = regressor == "kernel" or (regressor == "auto" and branch.name in PRETRAINED)
-    representation = None
-    if branch.name == "musicnn":
-        representation = examples.apply(branch.encoder)
-        balance = branch.encoder.get_layer("balance")
-        balance.set_moments(representation.mean(axis=0), representation.var(axis=0))
-        representation = balance(representation).numpy()
-    if not (frozen and kernel):
-        head = thesis.build_regressor(branch.shape, len(branch.axes), dropout=options.dropout)
-        branch = dataclasses.replace(branch, regressor=head)
-        branch.encoder.trainable = not frozen
-        loss = regression.fit_by_gradient(branch, examples, options, session)
-    if representation is None or not frozen:
-        representation = examples.apply(branch.encoder)
-    stage = session if frozen and kernel else session.stage("kernel")
-    sizes: dict[str, Any] = {"width": options.kernel_width, "centres": options.kernel_centres}
-    held_out = left_out = None
-    if len(splits.by_listeners(examples.songs)) > 1:
-        head = listeners.fit(
-            representation, examples.song_means, examples.songs, branch.columns, **sizes
-        )
-        branch = dataclasses.replace(
-            branch, regressor=head.default if kernel else branch.regressor, panel=head.panel
-        )
-        logs = regression.validation_logs(branch.axes, head.ratings, head.own)
-        stage.log({"step": 1} | logs)
-        if kernel:
-            loss, held_out, left_out = logs["validation_loss"], head.own, head.left_out
-    elif kernel:
-        ratings = examples.ratings[:, branch.columns]
-        path = KernelPath(representation, ratings, examples.artists, **sizes)
-        ridge, x = (
-            path.best(stage.log, branch.axes),
-            keras.Input(branch.shape, name="representation"),
-        )
-        branch = dataclasses.replace(
-            branch, regressor=keras.Model(x, path.apply(ridge, keras.layers.Flatten()(x)))
-        )
-        loss, held_out = (
-            float(np.mean((ridge.held_out - ratings) ** 2)),
-            examples.song_means(ridge.held_out),
-        )
-    # An encoder that learnt from the ratings knows the held-out ones too.
-    return _FittedBranch(branch, representation, loss, held_out if frozen else None, left_out)
-
-
 def _margins(
-    network: Network, fits: list[_FittedBranch], songs: list[Song]
+    network: Network, fits: list[FittedBranch], songs: list[Song]
 ) -> dict[str, FloatArray]:
     """Each answer's margin, (2,), if every branch has estimates that did not know their ratings."""
     held_out = [fit.held_out for fit in fits if fit.held_out is not None]
