@@ -8,6 +8,7 @@ left out in turn. The encoder learnt from no rating, so it stays.
 """
 
 import argparse
+import collections
 import dataclasses
 from pathlib import Path
 
@@ -34,6 +35,7 @@ from mer_tf.training.inputs import for_model
 from mer_tf.training.loop import Session
 
 SETTINGS = load_settings(Distillation, common.ROOT / "recipes" / "distill.toml", None)
+HARMONY_FACTORS = (0.5, 1, 2)
 QUADRANT_COLOURS = np.array([[plots.BLUE, "#cc79a7"], [plots.GREEN, plots.ORANGE]])
 
 
@@ -41,7 +43,7 @@ class Music:
     """Every rated song of every set, with the bundled encoder's embedding of its windows."""
 
     def __init__(self) -> None:
-        self.model = Trained.load()
+        self.model, self.chosen = Trained.load(), collections.Counter()
         dataset = read_sources(common.bundled_sources(), timelines=True)
         self.examples = for_model(
             self.model, dataset, dataset.rated, SETTINGS.data.windows_per_song
@@ -65,13 +67,27 @@ class Music:
         return self.embedding[mask[self.examples.owners]], examples
 
     def fit(self, mask: np.ndarray) -> tuple[listeners.ListenersHead, FloatArray]:
-        """The head of the songs in `mask`, and its default's margin, (2,)."""
+        """The head of the songs in `mask`, and its default's margin, (2,).
+
+        The weight of the encoder's harmony is a setting too, so it is chosen again on those songs.
+        """
         x, examples = self.part(mask)
         sizes = {
             "width": SETTINGS.pretraining.kernel_width,
             "centres": SETTINGS.pretraining.kernel_centres,
         }
-        head = listeners.fit(x, examples.song_means, examples.songs, [0, 1], **sizes)
+        heads = {}
+        for factor in HARMONY_FACTORS:
+            scale = np.ones(x.shape[1], np.float32)
+            scale[slice(*self.model.card.blocks["harmony"])] = factor
+            head = listeners.fit(x * scale, examples.song_means, examples.songs, [0, 1], **sizes)
+            plain = keras.Input(x.shape[1:])
+            heads[factor] = head._replace(
+                default=keras.Model(plain, head.default(plain * scale)),
+                panel=keras.Model(plain, head.panel(plain * scale)),
+            )
+        head = heads[factor := max(heads, key=lambda factor: heads[factor].merit)]
+        self.chosen[factor] += 1
         return head, listeners.default_margin(examples.songs, head.ratings, head.left_out)
 
     def by_song(self, head: keras.Model) -> FloatArray:
@@ -239,6 +255,7 @@ def main() -> None:
     if arguments.plot:
         draw(music, runs[0], arguments.plot)
     report_sets(music, runs, arguments.peer)
+    print(f"Fits that chose each factor on the weight of harmony: {dict(music.chosen)}")
 
 
 if __name__ == "__main__":

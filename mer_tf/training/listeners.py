@@ -1,8 +1,8 @@
 """One head from several rated sets: an answer for each set's listeners, and a default for any music.
 
 A set's listeners answer with the common part plus their own. The default is the common part, which
-carries best to new music, plus a share of the own parts of the sets that a song sounds like.
-Everything is chosen on the songs given: by folds of artists, and by leaving out whole sets.
+carries best to new music, plus half of the own parts of the sets that a song sounds like.
+The penalties are chosen on the songs given: by folds of artists, and by leaving out whole sets.
 """
 
 import itertools
@@ -27,13 +27,10 @@ _CANDIDATES = [
     for common in (0.125, 0.25, 0.5, 1, 2)
 ]
 """For rows that weigh 1 on average."""
-_SHARES = np.linspace(0, 1, 11)
-_MOST_LOSS = 0.125
-"""In Pearson's r: how much worse the default may serve a set than the set's own listeners do."""
-_LEFT_OUT_WEIGHT = 2
-"""New music is what most users have, so a set that is left out counts this many times."""
+_SHARE = 0.5
+"""The default lies half-way between the common part and the listeners whose music a song is like."""
 _ENOUGH_SONGS = 50
-"""A smaller set's scores are too noisy to bind the default or to widen its interval."""
+"""A smaller set's scores are too noisy to widen the default's interval."""
 _GATE_COST = 3
 """The inverse penalty of the classifier that tells the sets apart, on an embedding of variance 2."""
 
@@ -50,6 +47,8 @@ class ListenersHead(NamedTuple):
     """By each song's own listeners, without its artist."""
     left_out: FloatArray
     """By the default, without its whole set."""
+    merit: float
+    """What the penalties were chosen by, summed over the axes."""
 
 
 class _Rated(NamedTuple):
@@ -122,20 +121,20 @@ def fit(
         _Trial(everything[~own], everything[own], whole, number)
         for number, own in enumerate(rated.masks)
     ]
-    penalties = _choose_penalties(rated, folds, left_out)
-    common, own, mixed = _estimates(rated, folds, penalties)
+    penalties, merit = _choose_penalties(rated, folds, left_out)
+    common, own, _ = _estimates(rated, folds, penalties)
     new_common, _, new_mixed = _estimates(rated, left_out, penalties)
-    share = _choose_share(rated, common + own, (common, mixed), (new_common, new_mixed))
 
     parts = _solve(whole, penalties)
     shape = representation.shape[1:]
     return ListenersHead(
         names,
-        _model(shape, basis, parts.common + share * parts.own, _gate(rated, everything)),
+        _model(shape, basis, parts.common + _SHARE * parts.own, _gate(rated, everything)),
         _model(shape, basis, parts.common + parts.own),
         ratings,
         common + own,
-        new_common + share * new_mixed,
+        new_common + _SHARE * new_mixed,
+        merit,
     )
 
 
@@ -151,8 +150,8 @@ def default_margin(songs: Sequence[Song], ratings: FloatArray, left_out: FloatAr
 
 def _choose_penalties(
     rated: _Rated, folds: list[_Trial], left_out: list[_Trial]
-) -> list[Penalties]:
-    """For each axis, those that best serve the sets' own listeners and new music together."""
+) -> tuple[list[Penalties], float]:
+    """For each axis, those that best serve the sets' own listeners and new music together, and how well."""
     own, new = np.zeros((2, len(_CANDIDATES), *rated.ratings.shape))
     for trial, (index, penalties) in itertools.product(folds + left_out, enumerate(_CANDIDATES)):
         common, own_part = _answers(rated, trial.held, trial.ridge.solve(penalties, trial.without))
@@ -164,32 +163,7 @@ def _choose_penalties(
         rated.overall(rated.by_set(metrics.r2, first) + rated.by_set(metrics.pearson_r, second))
         for first, second in zip(own, new, strict=True)
     ]
-    return [_CANDIDATES[best] for best in np.argmax(scores, axis=0)]
-
-
-def _choose_share(
-    rated: _Rated,
-    own: FloatArray,
-    known: tuple[FloatArray, FloatArray],
-    new: tuple[FloatArray, FloatArray],
-) -> FloatArray:
-    """(axes,): the best share among those that fail no set, or else the one that fails it least.
-
-    `known` and `new` are the common and the mixed part, each (songs, axes), for held-out artists and
-    for left-out sets.
-    """
-    least = rated.by_set(metrics.pearson_r, own) - _MOST_LOSS
-    binding = np.bincount(rated.sets)[:, None] >= _ENOUGH_SONGS
-    shortfalls, scores = [], []
-    for share in _SHARES:
-        on_known, on_new = (
-            rated.by_set(metrics.pearson_r, common + share * mixed)
-            for common, mixed in (known, new)
-        )
-        shortfalls.append(np.max(binding * np.maximum(0, least - on_known), axis=0))
-        scores.append(rated.overall(on_known + _LEFT_OUT_WEIGHT * on_new))
-    best = np.lexsort(np.array([np.negative(scores), shortfalls]), axis=0)[0]
-    return np.asarray(_SHARES[best])
+    return [_CANDIDATES[best] for best in np.argmax(scores, axis=0)], np.max(scores, axis=0).sum()
 
 
 def _estimates(rated: _Rated, trials: list[_Trial], penalties: list[Penalties]) -> FloatArray:
