@@ -8,11 +8,11 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from scipy import signal
+from scipy import ndimage, signal
 
 from mer_tf.audio import effects
 from mer_tf.audio.encode import encode
-from mer_tf.conventions import SAMPLE_RATE, FloatArray
+from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
 from mer_tf.datasets import synthetic
 from mer_tf.system import files
 
@@ -21,7 +21,12 @@ Sound = Callable[[FloatArray, Generator], FloatArray]
 
 _REVISION = 2
 """Part of the folder's name in the cache: raise it when a sound changes."""
-_SECONDS, _OF_EACH_KIND = 10, 40
+_SECONDS, _OF_EACH_KIND, _OF_EACH_VOICE = 10, 40, 120
+_VOWELS = np.array(
+    [(730, 1090, 2440), (530, 1840, 2480), (270, 2290, 3010), (570, 840, 2410), (300, 870, 2240)]
+)
+"""A man's first three formants, in Hz (Peterson and Barney 1952)."""
+_SYLLABLES, _FORMANT_HOP = 200, 100
 _SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10))
 
 
@@ -129,8 +134,69 @@ def band(time: FloatArray, rng: Generator) -> FloatArray:
     return synthetic.play(style, tempo, rng.random() < 0.5, loudness, _SECONDS, rng)
 
 
-NOT_MUSIC: tuple[Sound, ...] = (noise, hum, whine, siren, alarm, engine, clicks)
-BARE_MUSIC: tuple[Sound, ...] = (melody, chords, band)
+def _smooth(values: np.ndarray, seconds: float) -> FloatArray:
+    """(samples, ...) averaged over that long."""
+    size = round(seconds * SAMPLE_RATE)
+    return np.asarray(ndimage.uniform_filter1d(values.astype(float), size, axis=0, mode="nearest"))
+
+
+def _syllables(time: FloatArray, lengths: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Each (samples,): the number of the syllable, and how far it has come, from 0 to 1."""
+    ends = np.cumsum(lengths)
+    number = np.searchsorted(ends, time, side="right")
+    return number, 1 - (ends[number] - time) / lengths[number]
+
+
+def _vowels(hertz: FloatArray, syllable: IntArray, smallness: float, rng: Generator) -> FloatArray:
+    """(samples,) at that pitch, with a vowel for each syllable. A smaller throat has higher formants."""
+    vowels = _VOWELS[rng.integers(len(_VOWELS), size=_SYLLABLES)]
+    formants = smallness * _smooth(vowels[syllable], 0.06)[::_FORMANT_HOP]
+    phase, fall = 2 * np.pi * np.cumsum(hertz) / SAMPLE_RATE, rng.uniform(0.3, 1.3)
+    voice = np.zeros(len(hertz))
+    for n in range(1, min(40, int(7000 / hertz.max())) + 1):
+        distances = (n * hertz[::_FORMANT_HOP, None] - formants) / (110 * smallness)
+        gain = (np.sum(1 / (1 + distances**2), axis=1) + 0.03) / n**fall
+        voice += np.repeat(gain, _FORMANT_HOP)[: len(voice)] * np.sin(n * phase)
+    return voice
+
+
+def singing(time: FloatArray, rng: Generator) -> FloatArray:
+    """(samples,) of a voice that holds the notes of some scale, with glides, vibrato and consonants."""
+    beat = _log_uniform(0.14, 0.45, rng)
+    lengths = rng.choice([1, 1, 1, 2, 2, 3, 4], _SYLLABLES) * rng.uniform(0.9, 1.1, _SYLLABLES)
+    syllable, progress = _syllables(time, beat * lengths)
+    scale = np.cumsum(rng.choice([1, 2, 2, 2, 3], rng.integers(2, 8)) + rng.normal(0, 0.2))
+    walk, top = np.cumsum(rng.choice([-2, -1, -1, 0, 0, 0, 1, 1, 2], _SYLLABLES)), len(scale) - 1
+    semitones = _smooth(scale[np.abs(walk % (2 * top) - top)][syllable], rng.uniform(0.03, 0.15))
+    semitones += rng.uniform(0.05, 0.4) * _drift(time, 0.12, rng)
+    semitones += rng.uniform(0, 0.5) * np.sin(2 * np.pi * rng.uniform(4.5, 7) * time)
+    hertz = _log_uniform(90, 330, rng) * 2 ** (semitones / 12)
+    onsets = np.where(rng.random(_SYLLABLES) < 0.1, 1, rng.uniform(0, 0.8 * beat, _SYLLABLES))
+    voiced = progress > onsets[syllable]
+    level = _smooth(voiced, 0.04) * np.exp(0.3 * _drift(time, 0.3, rng))
+    voice = effects.at_level(level * _vowels(hertz, syllable, rng.uniform(0.9, 1.2), rng), 0)
+    hissed = _smooth(~voiced & (rng.random(_SYLLABLES) < 0.4)[syllable], 0.02)
+    hiss = _log_uniform(0.02, 0.3, rng) * np.diff(rng.normal(size=len(time) + 1))
+    return np.asarray(voice + hissed * hiss)
+
+
+def cries(time: FloatArray, rng: Generator) -> FloatArray:
+    """(samples,) of a small, rough voice whose calls rise and fall, and hold no note."""
+    call_and_pause = [_log_uniform(0.2, 1.8, rng), _log_uniform(0.15, 2.5, rng)]
+    lengths = np.resize(call_and_pause, _SYLLABLES) * rng.lognormal(0, 0.35, _SYLLABLES)
+    syllable, progress = _syllables(time, lengths)
+    octaves = rng.uniform(0.05, 0.6) * np.sin(np.pi * np.abs(progress) ** rng.uniform(0.4, 1.5))
+    octaves += rng.uniform(-0.3, 0.2) * progress + rng.normal(0, 0.1, _SYLLABLES)[syllable]
+    octaves += rng.uniform(0.01, 0.08) * _drift(time, 0.08, rng)
+    octaves += _log_uniform(0.003, 0.08, rng) * _drift(time, 0.004, rng)
+    voice = _vowels(_log_uniform(280, 900, rng) * 2**octaves, syllable, rng.uniform(1.3, 2.2), rng)
+    rough = 1 + rng.uniform(0, 0.7) * _drift(time, 0.005, rng)
+    level = _smooth(syllable % 2 == 0, 0.04) * np.exp(0.4 * _drift(time, 0.2, rng))
+    return np.asarray(voice * rough * level)
+
+
+NOT_MUSIC: tuple[Sound, ...] = (noise, hum, whine, siren, alarm, engine, clicks, cries)
+BARE_MUSIC: tuple[Sound, ...] = (melody, chords, band, singing)
 
 
 def make(sound: Sound, seed: int) -> FloatArray:
@@ -148,7 +214,7 @@ def folder_of(sound: Sound) -> Path:
     if not folder.is_dir():
         with files.atomic(folder) as draft:
             draft.mkdir()
-            for seed in range(_OF_EACH_KIND):
+            for seed in range(_OF_EACH_VOICE if sound in (singing, cries) else _OF_EACH_KIND):
                 # As floats, because a tone with no noise floor at all is a case of its own.
                 content = encode(make(sound, seed), SAMPLE_RATE, "wav", "pcm_f32le")
                 (draft / f"{seed}.wav").write_bytes(content)
