@@ -2,28 +2,28 @@
 
 python -m benchmarks.not_music [--seeds 3]
 
-The head is fitted once for each kind of recorded noise. Each fit leaves out that kind, a share of the
-speakers and a share of the artists, and then judges just those, each file as `predict` would.
+The head is fitted once for each kind of recorded noise, and chooses its settings on its own sounds. Each
+fit leaves out that kind, a share of the speakers and a share of the artists, and then judges just those,
+each file as `predict` would.
 """
 
 import argparse
 import collections
+import re
 
 import numpy as np
 
 from benchmarks import common
 from benchmarks.bundled import SETTINGS
-from mer_tf.audio.rerecording import Altered
 from mer_tf.cache.windows import Extractor
-from mer_tf.datasets import Song, read_audio, splits
+from mer_tf.datasets import read_audio
 from mer_tf.datasets.sources import read_sources
 from mer_tf.inference import pooling
 from mer_tf.models.trained import Trained
 from mer_tf.training import music_head
+from mer_tf.training.music_head import SPEECH, kind_of
 
-
-def kind_of(song: Song) -> str:
-    return song.listeners or ("speech" if music_head.is_speech(song) else song.path.parent.name)
+GENRES = {"Rap": r"\brap\b|hip-hop", "Ambient": "ambient|new age|experimental"}
 
 
 def main() -> None:
@@ -35,34 +35,26 @@ def main() -> None:
     window = model.card.window_samples
     extractor = Extractor(branch.front_end, window, branch.minimum, SETTINGS.data.windows_per_song)
     sounds = music_head.gather(branch.encoder, extractor, music, other)
-    noises = sorted(set(map(kind_of, other)) - {"speech"})
-    drawn = music + [song for song in other if kind_of(song) == "speech"]
-    for song in drawn[len(music) :]:
-        song.artist = "" if song.path.parent.name == "speech" else song.path.parent.name
+    noises = sorted(set(map(kind_of, other)) - {SPEECH})
+    kinds, groups = np.array(list(map(kind_of, sounds.songs))), music_head.held_together(sounds)
+    is_recorded = np.isin(kinds, list(map(kind_of, music + other)))
 
     refused = collections.defaultdict(list)
     for seed in range(seeds):
-        by_artist = np.random.default_rng(seed).permutation(len(drawn))[
-            splits.artists(drawn)
-        ] % len(noises)
-        fold_of = {
-            song.path: noises.index(kind_of(song)) for song in other if kind_of(song) in noises
-        }
-        fold_of |= {song.path: fold for song, fold in zip(drawn, by_artist, strict=True)}
-        folds = np.array([fold_of.get(song.path, -1) for song in sounds.songs])
-        by_file = collections.defaultdict(list)
+        folds = np.random.default_rng(seed).permutation(groups.max() + 1)[groups] % len(noises)
+        for fold, noise in enumerate(noises):
+            folds[kinds == noise] = fold
+        chances = np.full(len(folds), np.nan)
         for fold in range(len(noises)):
-            chances = music_head.fit(sounds, folds != fold)(sounds.statistics).numpy()[:, 0]
-            for index in np.flatnonzero(folds == fold):
-                if not isinstance((song := sounds.songs[index]).clip, Altered):
-                    by_file[song.path].append(chances[index] >= pooling.MUSIC)
-        for total, songs in (("All music", music), ("All other sound", other)):
-            for song in songs:
-                verdict = not pooling.has_enough_music(
-                    window * sum(by_file[song.path]), window * len(by_file[song.path])
-                )
-                refused[total].append(verdict)
-                refused[kind_of(song)].append(verdict)
+            held = is_recorded & (folds == fold)
+            chances[held] = music_head.fit(sounds.only(~held))(sounds.statistics[held])[:, 0]
+        for index, chance in music_head.by_file(sounds, chances).items():
+            if is_recorded[index]:
+                genre = sounds.songs[index].genre.lower()
+                rows = [kinds[index], *(x for x in GENRES if re.search(GENRES[x], genre))]
+                rows += ["All music"] if sounds.is_music[index] else []
+                for row in rows + (["All noises"] if kinds[index] in noises else []):
+                    refused[row].append(chance < pooling.MUSIC)
     common.print_table(
         ["Sound", "Files", "Refused"],
         [[k, len(x) // seeds, f"{np.mean(x):.1%}"] for k, x in refused.items()],

@@ -1,38 +1,42 @@
-"""The head that tells music from other sound, window by window: a logistic regression.
+"""The head that tells music from other sound, window by window: a kernel logistic regression.
 
 It reads a distilled encoder's statistics. The projection keeps how songs differ from each other, and
-drops some of how other sounds differ from them.
+drops some of how other sounds differ from them. Its weighting and its threshold are chosen on the
+sounds given, by holding out artists, speakers and whole kinds of noise.
 """
 
 import collections
 import dataclasses
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 
 from mer_tf.audio.rerecording import Altered, BesideMusic, OverMusic, Snippet, Varied
 from mer_tf.backend import keras
 from mer_tf.cache.windows import Extractor
-from mer_tf.conventions import FloatArray
-from mer_tf.datasets import Song, Unreadable, read_audio, sample, synthetic_sounds
+from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
+from mer_tf.datasets import Song, Unreadable, read_audio, sample, splits, synthetic_sounds
+from mer_tf.inference import pooling
 from mer_tf.models import bundled_encoder
 from mer_tf.models.layers import linear
+from mer_tf.training.kernel_ridge import KernelBasis
 
-_VARIED_SONGS = 1500
+SPEECH = "speech"
+
+_MUSIC_REFUSED = 0.003
+"""The threshold refuses this share of held-out songs. That is a worse mistake than scoring a noise."""
+_VARIED_SONGS = 1600
 _COPIES = 4
-"""Recordings of other sounds are few, so each is varied this many times."""
-# The weights of windows, beside 1 for music. Some varied music is past recognition, so it counts little.
-_VARIED_MUSIC, _RARE_MUSIC, _PART_SPEECH, _NOISE = 0.1, 4, 1, 2
-_ONE_SPEAKER = 8
-"""For a clip that lies in `speech` itself. The many in a speaker's own folder count as noises do."""
-_RARE = 0.03
-"""A set with less than this share of the songs stands for a kind of music that is seldom heard."""
-_COST = 0.012
-"""The inverse penalty, on statistics of unit variance."""
-_BENEFIT_OF_THE_DOUBT = 0.65
-"""Added to the logit. Refusing a song is a worse mistake than scoring a noise."""
+"""Recordings of other sounds are few, so each is varied this many times. So are a small set's songs."""
+_VARIED_WEIGHTS = (0.03, 0.1, 0.3, 1)
+"""What varied music may count for, as some of it is past recognition."""
+_COSTS = (3, 10, 30)
+_COMPONENTS, _CENTRES = 128, 512
+"""Half a megabyte of weights."""
 
 
 class Sounds(NamedTuple):
@@ -43,6 +47,11 @@ class Sounds(NamedTuple):
     is_music: np.ndarray
     """(windows,)."""
     unreadable: Unreadable
+
+    def only(self, kept: np.ndarray) -> "Sounds":
+        """The windows `kept`, (windows,)."""
+        songs = list(itertools.compress(self.songs, kept))
+        return Sounds(self.statistics[kept], songs, self.is_music[kept], self.unreadable)
 
 
 def gather(
@@ -56,10 +65,12 @@ def gather(
         [song for sound in sounds for song in read_audio(synthetic_sounds.folder_of(sound)).songs]
         for sounds in (synthetic_sounds.BARE_MUSIC, synthetic_sounds.NOT_MUSIC)
     )
-    beds = sample(music, _VARIED_SONGS, seed=0)
+    sets = splits.by_listeners(music).values()
+    beds = [song for own in sets for song in sample(own * _COPIES, _VARIED_SONGS // len(sets), 0)]
+    speech = [song for song in other if kind_of(song) == SPEECH] * _COPIES
     announcements = [
-        Song(kind(song.path, seed=seed, music=beds[seed * _COPIES % len(beds)].path))
-        for seed, song in enumerate([song for song in other if is_speech(song)] * _COPIES)
+        Song(kind(song.path, seed=seed, music=beds[seed * len(beds) // len(speech)].path))
+        for seed, song in enumerate(speech)
         for kind in (OverMusic, BesideMusic)
     ]
     first_window = dataclasses.replace(extractor, most=1)
@@ -81,34 +92,77 @@ def gather(
     )
 
 
-def fit(sounds: Sounds, kept: np.ndarray | slice = slice(None)) -> keras.Model:
-    """From the windows `kept`, (windows,), to a head that gives a window's chance of being music."""
-    x, is_music = sounds.statistics[kept].astype(float), sounds.is_music[kept]
-    mean, scale = x.mean(axis=0), 1 / (x.std(axis=0) + 1e-3)
-    fitted = LogisticRegression(C=_COST, max_iter=1000).fit(
-        (x - mean) * scale, is_music, _weights(sounds)[kept]
-    )
-    kernel, statistics = scale[:, None] * fitted.coef_.T, keras.Input(x.shape[1:])
-    bias = fitted.intercept_ - mean @ kernel + _BENEFIT_OF_THE_DOUBT
-    return keras.Model(statistics, linear(statistics, kernel, bias, activation="sigmoid"))
+def fit(sounds: Sounds) -> keras.Model:
+    """A head from (batch, statistics) to each window's chance of being music, (batch, 1)."""
+    x, is_music = sounds.statistics, sounds.is_music
+    scale = 1 / (x.std(axis=0) + 1e-3)
+    pca = PCA(min(_COMPONENTS, x.shape[1]), random_state=0).fit(x * scale)
+    components = pca.transform(x * scale)
+    # A kind with four times the windows counts twice as much, so that rare ones are heard too.
+    sizes = collections.Counter(kinds := list(map(kind_of, sounds.songs)))
+    by_kind = np.array([sizes[kind] ** -0.5 for kind in kinds])
+    is_varied_song = [isinstance(song.clip, Altered) and song.listeners for song in sounds.songs]
+    basis = KernelBasis(components, width=1, centres=_CENTRES, weights=by_kind)
+    features = basis.features(components).astype(np.float32)
 
-
-def _weights(sounds: Sounds) -> FloatArray:
-    """(windows,)."""
-    sets = {song.path: song.listeners for song in sounds.songs if song.listeners}
-    sizes = collections.Counter(sets.values())
-
-    def weight(song: Song, is_music: bool) -> float:
-        if not is_music:
-            if isinstance(song.clip, BesideMusic):
-                return _PART_SPEECH
-            return _ONE_SPEAKER if song.path.parent.name.casefold() == "speech" else _NOISE
-        rare = 0 < sizes[song.listeners] < _RARE * sizes.total()
-        return (_VARIED_MUSIC if isinstance(song.clip, Altered) else 1) * (
-            _RARE_MUSIC if rare else 1
+    def fitted(varied: float, cost: float, kept: IntArray | slice) -> LogisticRegression:
+        weights = by_kind * np.where(np.array(is_varied_song, bool), varied, 1)
+        return LogisticRegression(C=cost / weights.mean(), max_iter=1000).fit(
+            features[kept], is_music[kept], weights[kept]
         )
 
-    return np.array(list(map(weight, sounds.songs, sounds.is_music)))
+    trials, folds = [], splits.grouped_folds(held_together(sounds))
+    for setting in itertools.product(_VARIED_WEIGHTS, _COSTS):
+        logits = np.zeros(len(x))
+        for kept, held in folds:
+            logits[held] = fitted(*setting, kept).decision_function(features[held])
+        trials.append((*_refusals(sounds, logits), setting))
+    _, threshold, setting = max(trials)
+
+    best, statistics = fitted(*setting, slice(None)), keras.Input(x.shape[1:])
+    reduced = linear(statistics, scale[:, None] * pca.components_.T, -pca.components_ @ pca.mean_)
+    logit = basis.apply(reduced, best.coef_.T, best.intercept_ - threshold)
+    return keras.Model(statistics, keras.ops.sigmoid(logit))
+
+
+def kind_of(song: Song) -> str:
+    """A song's set, or another sound's folder. Speech may have a folder for each speaker."""
+    is_speech = any(folder.name.casefold() == SPEECH for folder in song.path.parents[:2])
+    return song.listeners or (SPEECH if is_speech else song.path.parent.name)
+
+
+def held_together(sounds: Sounds) -> IntArray:
+    """(windows,): a number for each artist, each speaker and each kind of noise."""
+    named = [
+        song
+        if is_music or song.path.parent.name.casefold() == SPEECH
+        else dataclasses.replace(song, artist=str(song.path.parent))
+        for song, is_music in zip(sounds.songs, sounds.is_music, strict=True)
+    ]
+    return splits.artists(named)
+
+
+def by_file(sounds: Sounds, values: FloatArray) -> dict[int, float]:
+    """For each unaltered file's first window: the highest threshold on (windows,) that `predict` passes."""
+    windows = collections.defaultdict(list)
+    for index, song in enumerate(sounds.songs):
+        if not isinstance(song.clip, Altered):
+            windows[song.path].append(index)
+    found = {}
+    for own in windows.values():
+        heard = 10 * SAMPLE_RATE * np.arange(1, len(own) + 1)
+        found[own[0]] = np.sort(values[own])[::-1][pooling.has_enough_music(heard, heard[-1])][0]
+    return found
+
+
+def _refusals(sounds: Sounds, logits: FloatArray) -> tuple[float, float]:
+    """The share of other sounds that the threshold refuses, and that threshold, from (windows,) logits."""
+    files = by_file(sounds, logits)
+    songs = [logit for index, logit in files.items() if sounds.songs[index].listeners]
+    others = np.array([logit for index, logit in files.items() if not sounds.is_music[index]])
+    # Among a few hundred songs even the least musical may lie far inside music.
+    threshold = min(0.0, float(np.quantile(songs, _MUSIC_REFUSED)))
+    return float(np.mean(others < threshold)), threshold
 
 
 def _varied(songs: list[Song], kind: type[Altered] = Varied) -> list[Song]:
@@ -116,8 +170,3 @@ def _varied(songs: list[Song], kind: type[Altered] = Varied) -> list[Song]:
         dataclasses.replace(song, clip=kind(song.path, seed=seed))
         for seed, song in enumerate(songs)
     ]
-
-
-def is_speech(song: Song) -> bool:
-    """Whether it lies in a folder named so, or in one for its speaker just below that."""
-    return any(folder.name.casefold() == "speech" for folder in song.path.parents[:2])
