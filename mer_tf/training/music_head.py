@@ -32,8 +32,12 @@ _MUSIC_REFUSED = 0.003
 _VARIED_SONGS = 1600
 _COPIES = 4
 """Recordings of other sounds are few, so each is varied this many times. So are a small set's songs."""
-_VARIED_WEIGHTS = (0.03, 0.1, 0.3, 1)
+_VARIED_WEIGHTS = (0.1, 0.3)
 """What varied music may count for, as some of it is past recognition."""
+_RARE_WEIGHTS = (1, 3)
+"""What speech and the smallest sets may count for: a few recordings stand for many voices."""
+_RARE = 0.04
+"""A set's share of the music's windows."""
 _COSTS = (3, 10, 30)
 _COMPONENTS, _CENTRES = 128, 512
 """Half a megabyte of weights."""
@@ -101,18 +105,23 @@ def fit(sounds: Sounds) -> keras.Model:
     # A kind with four times the windows counts twice as much, so that rare ones are heard too.
     sizes = collections.Counter(kinds := list(map(kind_of, sounds.songs)))
     by_kind = np.array([sizes[kind] ** -0.5 for kind in kinds])
-    is_varied_song = [isinstance(song.clip, Altered) and song.listeners for song in sounds.songs]
+    is_song = np.array([bool(song.listeners) for song in sounds.songs])
+    is_varied = is_song & [isinstance(song.clip, Altered) for song in sounds.songs]
+    is_small = np.array([sizes[kind] < _RARE * is_song.sum() for kind in kinds])
+    is_rare = (is_song & is_small) | np.equal(kinds, SPEECH)
     basis = KernelBasis(components, width=1, centres=_CENTRES, weights=by_kind)
     features = basis.features(components).astype(np.float32)
 
-    def fitted(varied: float, cost: float, kept: IntArray | slice) -> LogisticRegression:
-        weights = by_kind * np.where(np.array(is_varied_song, bool), varied, 1)
+    def fitted(
+        varied: float, rare: float, cost: float, kept: IntArray | slice
+    ) -> LogisticRegression:
+        weights = by_kind * np.where(is_varied, varied, 1) * np.where(is_rare, rare, 1)
         return LogisticRegression(C=cost / weights.mean(), max_iter=1000).fit(
             features[kept], is_music[kept], weights[kept]
         )
 
     trials, folds = [], splits.grouped_folds(held_together(sounds))
-    for setting in itertools.product(_VARIED_WEIGHTS, _COSTS):
+    for setting in itertools.product(_VARIED_WEIGHTS, _RARE_WEIGHTS, _COSTS):
         logits = np.zeros(len(x))
         for kept, held in folds:
             logits[held] = fitted(*setting, kept).decision_function(features[held])
@@ -156,13 +165,16 @@ def by_file(sounds: Sounds, values: FloatArray) -> dict[int, float]:
 
 
 def _refusals(sounds: Sounds, logits: FloatArray) -> tuple[float, float]:
-    """The share of other sounds that the threshold refuses, and that threshold, from (windows,) logits."""
-    files = by_file(sounds, logits)
-    songs = [logit for index, logit in files.items() if sounds.songs[index].listeners]
-    others = np.array([logit for index, logit in files.items() if not sounds.is_music[index]])
+    """From (windows,) logits: the lower of the shares of speech and of noises refused, and the threshold."""
+    songs, others = [], collections.defaultdict(list)
+    for index, logit in by_file(sounds, logits).items():
+        if sounds.songs[index].listeners:
+            songs.append(logit)
+        elif not sounds.is_music[index]:
+            others[kind_of(sounds.songs[index]) == SPEECH].append(logit)
     # Among a few hundred songs even the least musical may lie far inside music.
     threshold = min(0.0, float(np.quantile(songs, _MUSIC_REFUSED)))
-    return float(np.mean(others < threshold)), threshold
+    return min(float(np.mean(np.less(own, threshold))) for own in others.values()), threshold
 
 
 def _varied(songs: list[Song], kind: type[Altered] = Varied) -> list[Song]:
