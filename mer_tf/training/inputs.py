@@ -51,7 +51,7 @@ def extract(origin: object, songs: Sequence[Song], extractors: list[Extractor]) 
 def for_training(dataset: Dataset, songs: Sequence[Song], settings: Settings) -> Inputs:
     """What the settings' model trains on. The whole dataset decides the window's length."""
     window = window_length(dataset.songs, settings.data)
-    return extract(dataset.folder, songs, _extractors(settings, window))
+    return extract(dataset.folder, songs, extractors_of(settings, window))
 
 
 def for_model(model: Trained, dataset: Dataset, songs: Sequence[Song], most: int) -> Inputs:
@@ -68,7 +68,7 @@ def cache_files(settings: str, window: int, paths: Sequence[Path]) -> Iterator[A
     return (AudioError(unreadable[path]) if path in unreadable else None for path in paths)
 
 
-def _extractors(settings: Settings, window: int) -> list[Extractor]:
+def extractors_of(settings: Settings, window: int) -> list[Extractor]:
     plan = settings.model.branches()
     front_ends = {feature: FEATURES[feature]() for _, feature, _ in plan}
     most = settings.data.windows_per_song
@@ -80,4 +80,4 @@ def _extractors(settings: Settings, window: int) -> list[Extractor]:
 
 @functools.cache
 def _kept_extractors(settings: str, window: int) -> list[Extractor]:
-    return _extractors(Settings.model_validate_json(settings), window)
+    return extractors_of(Settings.model_validate_json(settings), window)

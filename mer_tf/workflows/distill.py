@@ -3,16 +3,14 @@
 import dataclasses
 from pathlib import Path
 
-from mer_tf.cache.windows import Extractor, window_length
-from mer_tf.conventions import SAMPLE_RATE
+from mer_tf.cache.windows import window_length
 from mer_tf.datasets import Dataset, Song, split_source
 from mer_tf.distillation.encoder import distil
 from mer_tf.distillation.teacher_labels import label_songs
-from mer_tf.features.mel_pitch import Spectra
 from mer_tf.models.trained import Trained
-from mer_tf.settings import Distillation
+from mer_tf.settings import Distillation, Settings
 from mer_tf.system import files
-from mer_tf.training import music_head
+from mer_tf.training import inputs, music_head
 from mer_tf.training.pretraining import DistilledEncoder
 from mer_tf.workflows.heads import fit_song_heads, own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
@@ -42,12 +40,8 @@ def build_model(
         labels = run.left_out.after(label_songs(heard, settings.student, settings.seed))
         encoder = distil(labels, settings.student, session.stage("distillation"))
     if not_music:
-        extractor = Extractor(
-            Spectra(),
-            window_length(music.songs, settings.data),
-            SAMPLE_RATE,
-            settings.data.windows_per_song,
-        )
+        window = window_length(music.songs, settings.data)
+        (extractor,) = inputs.extractors_of(Settings(data=settings.data), window)
         sounds = run.left_out.after(
             music_head.gather(encoder.model, extractor, run.readable(both), not_music)
         )
