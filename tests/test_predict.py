@@ -337,3 +337,13 @@ def test_a_damaged_or_newer_model_folder(tmp_path, damage, message):
         )
         == 1
     )
+
+
+@pytest.mark.parametrize("offset", [0.002, -0.05])
+def test_a_gap_with_an_offset_is_silence(offset):
+    model, song = mer_tf.load(any_sound=True), music(14)
+    found = model.predict(np.pad(song, 33 * RATE) + offset, RATE)
+    assert pair(found) == pytest.approx(
+        pair(model.predict(np.pad(song, 33 * RATE), RATE)), abs=0.02
+    )
+    assert "silent" in model.predict(np.full(300_000, offset), RATE).reason

@@ -124,7 +124,7 @@ def _heard(samples: Tensor, card: Card) -> tuple[Tensor, Tensor]:
     """`Card.heard` for (samples,)."""
     if not card.skips_silence:
         return 0, samples
-    loud = tf.concat([tf.abs(samples) > SILENCE_RMS, [True]], axis=0)
+    loud = tf.concat([tf.abs(samples - samples[:1]) > SILENCE_RMS, [True]], axis=0)
     first = tf.argmax(loud, output_type=tf.int32)
     steps = tf.maximum(
         0, tf.minimum(first + windows.PRE_ECHO, tf.size(samples) - SAMPLE_RATE) // STEP
@@ -138,7 +138,7 @@ def _weights(samples: Tensor, ends: Tensor, card: Card) -> Tensor:
     def of_window(span: tuple[Tensor, Tensor]) -> Tensor:
         end, added = span
         by_step = tf.reshape(samples[end - added // STEP * STEP : end], [-1, STEP])
-        silent = tf.reduce_max(tf.abs(by_step), axis=1) <= SILENCE_RMS
+        silent = tf.reduce_max(by_step, axis=1) - tf.reduce_min(by_step, axis=1) <= 2 * SILENCE_RMS
         return added - STEP * tf.reduce_sum(tf.cast(silent, tf.int32))
 
     added = ends - tf.pad(ends[:-1], [[1, 0]])

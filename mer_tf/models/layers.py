@@ -74,11 +74,11 @@ class GaussianKernel(keras.layers.Layer):
 
 @serializable
 class Bounded(keras.layers.Layer):
-    """Emotion on its scale, -1..1, and NaN where the audio is silent."""
+    """Emotion on its scale, -1..1, and NaN where the audio is silent. A DC offset is no sound."""
 
     def call(self, emotion: Tensor, audio: Tensor) -> Tensor:
         """(batch, 2) and (batch, samples) to (batch, 2)."""
-        power = tf.reduce_mean(tf.square(audio), axis=1, keepdims=True)
+        power = tf.math.reduce_variance(audio, axis=1, keepdims=True)
         return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(power >= SILENCE_RMS**2, 0.0, np.nan)
 
 

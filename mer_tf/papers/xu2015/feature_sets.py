@@ -53,9 +53,7 @@ def describe(
 def silent_steps(samples: FloatArray) -> np.ndarray:
     """(samples,) to (steps,) booleans."""
     steps = max(1, len(samples) // STEP)
-    return np.asarray(
-        np.square(samples[: steps * STEP]).reshape(steps, -1).mean(axis=1) < SILENCE_RMS**2
-    )
+    return np.asarray(samples[: steps * STEP].reshape(steps, -1).var(axis=1) < SILENCE_RMS**2)
 
 
 def delta(frames: FloatArray) -> FloatArray:
