@@ -21,14 +21,24 @@ CODECS = {
     "opus": ("ogg", "libopus"),
     "m4a": ("mp4", "aac"),
     "aiff": ("aiff", "pcm_s16be"),
+    "wma": ("asf", "wmav2", 128_000),
+    "wv": ("wv", "wavpack"),
+    "mka": ("matroska", "flac"),
+    "webm": ("webm", "libopus"),
+    "caf": ("caf", "pcm_s16le"),
+    "au": ("au", "pcm_s16be"),
+    "tta": ("tta", "tta"),
+    "avi": ("avi", "pcm_s16le"),
+    "w64": ("w64", "pcm_s16le"),
+    "int64": ("wav", "pcm_s64le"),
 }
 
 
 def encoded(samples, rate, extension):
-    if extension != "ogg":
+    if extension in CODECS:
         return encode(samples, rate, *CODECS[extension])
     file = io.BytesIO()
-    soundfile.write(file, samples, rate, format="OGG")
+    soundfile.write(file, samples, rate, format=extension.upper())
     return file.getvalue()
 
 
@@ -39,7 +49,7 @@ def assert_is_the_tone(samples, seconds=2):
     assert effects.rms(samples) == pytest.approx(0.3 / np.sqrt(2), rel=0.07)
 
 
-@pytest.mark.parametrize("extension", [*CODECS, "ogg"])
+@pytest.mark.parametrize("extension", [*CODECS, "ogg", "rf64"])
 def test_every_format(tmp_path, extension):
     path = tmp_path / f"a.{extension}"
     path.write_bytes(encoded(np.tile(tone(440, 2, 48_000)[:, None], 2), 48_000, extension))
@@ -131,7 +141,7 @@ def test_cover_art(tmp_path):
 
 
 @pytest.mark.parametrize("share", [0.01, 0.5, 0.83])
-@pytest.mark.parametrize("extension", [*CODECS, "ogg"])
+@pytest.mark.parametrize("extension", [*CODECS, "ogg", "rf64"])
 def test_a_cut_off_file_is_refused_by_name(tmp_path, extension, share):
     data = encoded(np.resize(music(3), 6 * 48_000), 48_000, extension)
     (path := tmp_path / f"cut.{extension}").write_bytes(data[: int(len(data) * share) | 1])

@@ -1,16 +1,20 @@
 """One streaming decoder: any supported file or array to mono float32 blocks at 22,050 Hz."""
 
+import contextlib
+import io
 import itertools
 import os
+import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, TypeAlias, TypeGuard
 
 import av
 import numpy as np
 import soxr
 from numpy.typing import ArrayLike
 
+from mer_tf.audio import containers
 from mer_tf.audio.clips import Clip
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.errors import AudioError
@@ -18,45 +22,81 @@ from mer_tf.errors import AudioError
 MIN_SAMPLES = SAMPLE_RATE - 110
 """One second, less the few milliseconds that a lossy codec may lose."""
 MAX_HOURS = 24
+MAX_PIPED_GIGABYTES = 4
 MAX_CHANNELS = 32
 MIN_RATE, MAX_RATE = 1_000, 768_000
 
 # Playlists and other containers that name further inputs are not on this list, and the demuxer
 # is given an open file and no protocol, so nothing can make it open a URL or a second file.
 _CONTAINER_OPTIONS = {
-    "format_whitelist": "mp3,wav,w64,flac,ogg,mov,aac,aiff",
+    "format_whitelist": "mp3,wav,w64,flac,ogg,mov,aac,aiff,asf,wv,matroska,caf,ape,tta,tak,mpc,mpc8,"
+    "dsf,iff,au,ac3,eac3,dts,truehd,amr,avi,flv,mpeg,mpegts,rm",
     "protocol_whitelist": "none",
 }
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _BLOCK = 65_536
-"""Samples handled at a time. It is also more than the largest Ogg page has bytes."""
-_MISSING_SECONDS = 0.25
-"""A header may be wrong by this much without anything being lost."""
-_DAMAGED_SHARE = 0.05
-_OGG_HEADER = 27
-"""Bytes. The last counts the page's segments, whose lengths follow it."""
+"""Samples handled at a time."""
+_LOST_SECONDS, _LOST_SHARE = 0.25, 0.05
+"""A file that loses more than both is damaged."""
+_REVERSED = -0.3
+"""Channels that correlate below this have opposite polarity. Wide stereo stays near 0."""
+_POLARITY_MEMORY = 0.9
+"""What one block leaves of the evidence before it."""
+
+_Bytes: TypeAlias = bytes | bytearray | memoryview
+Source: TypeAlias = Clip | str | os.PathLike[str] | _Bytes | BinaryIO
 
 
-def stream(source: Clip | str | os.PathLike[str]) -> Iterator[FloatArray]:
+def stream(source: Source) -> Iterator[FloatArray]:
     """Decode a file into blocks of shape (samples,), in memory that does not grow with its length."""
-    clip = source if isinstance(source, Clip) else Clip(Path(source))
+    source = Clip(Path(source)) if isinstance(source, str | os.PathLike) else source
+    clip = source if isinstance(source, Clip) else Clip(Path(_name_of(source)))
     try:
-        with clip.path.open("rb") as file:
+        with _opened(source) as file:
             yield from _checked_length(_between(stream_file(file), clip.start, clip.end))
     except AudioError as error:
         raise AudioError(f"{clip.path}: {error}") from None
     except av.FFmpegError as error:
-        cause = "the file is empty" if not clip.path.stat().st_size else error.strerror
         raise AudioError(
-            f"{clip.path}: not readable as audio ({cause}); replace it with a whole MP3, WAV, "
-            "FLAC, Ogg, Opus, M4A or AIFF file"
+            f"{clip.path}: not readable as audio ({error.strerror}); replace it with a whole file, "
+            "such as MP3, FLAC or WAV"
         ) from error
     except OSError as error:
-        raise AudioError(f"{clip.path}: {error.strerror}; check the path") from error
+        raise AudioError(f"{clip.path}: {error.strerror or error}; check the path") from error
 
 
-def load(source: Clip | str | os.PathLike[str]) -> FloatArray:
+def is_file(source: object) -> TypeGuard[Source]:
+    """Whether it is a file in any form, and not samples."""
+    return isinstance(source, Clip | str | os.PathLike | _Bytes) or hasattr(source, "read")
+
+
+def _name_of(source: Source) -> str:
+    name = getattr(source, "name", None)
+    return name if isinstance(name, str) else "the given audio"
+
+
+@contextlib.contextmanager
+def _opened(source: Any) -> Iterator[BinaryIO]:
+    """A file that can seek, which MP4 and the check for a cut need. A pipe is copied to disk first."""
+    with contextlib.ExitStack() as stack:
+        file = io.BytesIO(source) if isinstance(source, _Bytes) else source
+        if isinstance(source, Clip):
+            file = stack.enter_context(source.path.open("rb"))
+        if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
+            raise AudioError('is closed, or open as text; open it with the mode "rb"')
+        if not (hasattr(file, "seekable") and file.seekable()):
+            pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
+            while block := pipe.read(_BLOCK):
+                if file.tell() >= MAX_PIPED_GIGABYTES << 30:
+                    raise AudioError(
+                        f"over {MAX_PIPED_GIGABYTES} GB came through; save it as a file"
+                    )
+                file.write(block)
+        yield file
+
+
+def load(source: Source) -> FloatArray:
     """A whole file or clip as one array of shape (samples,)."""
     return np.concatenate(list(stream(source)))
 
@@ -85,64 +125,55 @@ def stream_array(samples: ArrayLike, sample_rate: int) -> Iterator[FloatArray]:
 
 def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
     """Blocks of shape (samples,) from an open file. It may change its rate or channels on the way."""
+    sections = containers.sections(file)
+    if not sections[0].size:
+        raise AudioError("the file is empty; replace it with the whole file")
+    frames = (frame for one in sections for frame in _frames(one, is_last=one is sections[-1]))
+    for (rate, channels, _), run in itertools.groupby(
+        frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels, frame.format.name)
+    ):
+        _check_format(rate, channels)
+        yield from _convert(_gather(run, channels), rate)
+
+
+def _frames(file: containers.Section, is_last: bool) -> Iterator[av.AudioFrame]:
+    """Those of the default track. A recorded stream may break off wherever its next link begins."""
     with av.open(file, "r", options=_CONTAINER_OPTIONS, **_LENIENT_TAGS) as container:
-        if not container.streams.audio or container.streams.audio[0].codec_context is None:
+        track: Any = container.streams.best("audio")
+        if track is None or track.codec_context is None:
             raise AudioError("holds no audio; pass a music file")
-        frames = _frames(container, file)
-        for (rate, channels, _), run in itertools.groupby(
-            frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels, frame.format.name)
-        ):
-            _check_format(rate, channels)
-            yield from _convert(_gather(run, channels), rate)
-
-
-def _frames(container: Any, file: BinaryIO) -> Iterator[av.AudioFrame]:
-    track = container.streams.audio[0]
-    promised = float((track.duration or 0) * track.time_base)
-    # An MP3's header may be wrong by any amount, but no MP3 has under a kilobyte a second.
-    _check_length(
-        min(promised, container.size / 1000) if container.format.name == "mp3" else promised
-    )
-    seconds = lost = 0.0
-    last = None
-    for packet in container.demux(track):
-        last = packet if packet.size else last
-        try:
-            frames = packet.decode()
-        except av.InvalidDataError:
-            # Tags in the middle of joined MP3 files arrive as packets that hold no audio.
-            lost += float((packet.duration or 0) * track.time_base)
-            continue
-        for frame in frames:
-            seconds += frame.samples / frame.sample_rate
-            yield frame
-    if not seconds or lost > max(_MISSING_SECONDS, _DAMAGED_SHARE * seconds):
-        raise AudioError("damaged, or not audio; replace it with a whole file")
-    if _is_cut_off(container.format.name, promised - seconds, last, file):
-        raise AudioError(f"cut off after {seconds:.1f} s; replace it with the whole file")
-
-
-def _is_cut_off(container: str, missing_seconds: float, last: Any, file: BinaryIO) -> bool:
-    """Whether the audio ends before the file says that it should."""
-    size = file.seek(0, os.SEEK_END)
-    if container == "mp3":
-        # An MP3 header often gives a wrong length, so the last frame must be incomplete too.
-        parser = av.CodecContext.create("mp3", "r")
-        return missing_seconds > _MISSING_SECONDS and not parser.parse(bytes(last))
-    if container == "ogg":
-        # Ogg states no total length, but each page states its own.
-        file.seek(max(0, size - _BLOCK))
-        tail = file.read()
-        page = tail[tail.rfind(b"OggS") :]
-        if len(page) < _OGG_HEADER:
-            return True
-        segments = page[_OGG_HEADER - 1]
-        return len(page) < _OGG_HEADER + segments + sum(page[_OGG_HEADER:][:segments])
-    if container == "wav":
-        # FFmpeg takes a WAV's length from the file's size. Piped files state a huge one, or none.
-        file.seek(4)
-        return size * 1.01 < int.from_bytes(file.read(4), "little") < 0x7FFF_0000
-    return container != "aac" and missing_seconds > _MISSING_SECONDS
+        promised = float((track.duration or 0) * track.time_base)
+        # An MP3's header may be wrong by any amount, but no MP3 has under a kilobyte a second.
+        _check_length(
+            min(promised, file.size / 1000) if container.format.name == "mp3" else promised
+        )
+        seconds = lost = 0.0
+        first = failed = None
+        latest: dict[int, Any] = {}
+        index = track.index
+        for packet in container.demux():
+            if packet.size:
+                latest[packet.stream_index] = packet
+            if packet.stream.index != index:
+                continue
+            first = packet if first is None else first
+            try:
+                frames = packet.decode()
+            except av.InvalidDataError:
+                # Tags in the middle of joined MP3 files arrive as packets that hold no audio.
+                failed, lost = packet, lost + float((packet.duration or 0) * track.time_base)
+                continue
+            for frame in frames:
+                seconds += frame.samples / frame.sample_rate
+                yield frame
+        reached = [((x.pts or 0) + (x.duration or 0)) * x.time_base for x in latest.values()]
+        if seconds and is_last:
+            last = latest[index]
+            decoded = containers.Decoded(seconds, float(max(reached)), first, last, failed is last)
+            if containers.is_cut_off(file, container, track, decoded):
+                raise AudioError(f"cut off after {seconds:.1f} s; replace it with the whole file")
+        if not seconds or lost > max(_LOST_SECONDS, _LOST_SHARE * seconds):
+            raise AudioError("damaged, or not audio; replace it with a whole file")
 
 
 def _gather(frames: Iterable[av.AudioFrame], channels: int) -> Iterator[Any]:
@@ -151,6 +182,9 @@ def _gather(frames: Iterable[av.AudioFrame], channels: int) -> Iterator[Any]:
 
     def drain() -> Any:
         block: Any = queue.read()
+        if block.format.name.startswith("s64"):
+            # PyAV has no array type for these.
+            (block,) = av.AudioResampler(format="flt").resample(block)
         array = block.to_ndarray()
         return array if block.format.is_planar else array.reshape(-1, channels).T
 
@@ -166,16 +200,35 @@ def _gather(frames: Iterable[av.AudioFrame], channels: int) -> Iterator[Any]:
 def _convert(blocks: Iterable[Any], rate: int) -> Iterator[FloatArray]:
     """Scale, downmix and resample (channels, samples) blocks."""
     resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1) if rate != SAMPLE_RATE else None
+    covariance = np.zeros((1, 1))
     for block in blocks:
-        mono = np.ascontiguousarray(block, dtype=np.float32).mean(axis=0)
+        channels = np.ascontiguousarray(block, dtype=np.float32)
         if block.dtype.kind != "f":
             full_scale = 2.0 ** (8 * block.dtype.itemsize - 1)
-            mono = mono / full_scale - (block.dtype.kind == "u")
-        elif not np.isfinite(mono).all():
+            channels = channels / full_scale - (block.dtype.kind == "u")
+        elif not np.isfinite(channels).all():
             raise AudioError("holds NaN or infinite samples; mend the audio")
+        mono = channels[0]
+        if len(channels) > 1:
+            some = channels[:, ::31].astype(float)
+            some -= some.mean(axis=1, keepdims=True)
+            covariance = _POLARITY_MEMORY * covariance + some @ some.T
+            mono = mixing_weights(np, covariance).astype(np.float32) @ channels
         yield resampler.resample_chunk(mono) if resampler else mono
     if resampler:
         yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
+
+
+def mixing_weights(ops: Any, covariance: Any) -> Any:
+    """(channels,): their mean, from (channels, channels). `ops` is NumPy or `keras.ops`.
+
+    A channel whose lead was reversed would cancel the loudest one, so it is turned back.
+    """
+    power = ops.diagonal(covariance)
+    loudest = ops.argmax(power)
+    is_reversed = covariance[loudest] < _REVERSED * ops.sqrt(power) * ops.sqrt(power[loudest])
+    signs = ops.where(is_reversed, -1.0, 1.0)
+    return signs / ops.sum(ops.abs(signs))
 
 
 def _check_format(rate: int, channels: int) -> None:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from mer_tf.audio import MIN_SAMPLES, windows
+from mer_tf.audio.decode import mixing_weights
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, DEFAULT, EMOTIONS, SAMPLE_RATE, SILENCE_RMS, STEP
 from mer_tf.export.tflite import traced
@@ -196,7 +197,9 @@ def _decoded(wav: Tensor) -> Tensor:
     """A scalar string of WAV bytes to (samples,)."""
     samples, rate = tf.audio.decode_wav(wav)
     cure = f"the WAV file's sample rate must be {SAMPLE_RATE} Hz; resample it"
-    return _unless(tf.reduce_mean(samples, axis=1), tf.equal(rate, SAMPLE_RATE), cure)
+    centred = samples - tf.reduce_mean(samples, axis=0)
+    weights = mixing_weights(keras.ops, tf.matmul(centred, centred, transpose_a=True))
+    return _unless(tf.linalg.matvec(samples, weights), tf.equal(rate, SAMPLE_RATE), cure)
 
 
 def _checked(audio: Tensor) -> Tensor:
