@@ -35,8 +35,9 @@ def suggest(
 
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out}: holds files, which may be ratings; give --out a new folder")
-    drawn = sample(read_audio(dataset).songs, songs or Data().target_songs, seed)
-    opened, left_out = mer_tf.load(model), LeftOut()
+    music = read_audio(dataset)
+    drawn = sample(music.songs, songs or Data().target_songs, seed)
+    opened, left_out = mer_tf.load(model), LeftOut(music)
     found = left_out.after(predict_songs(opened, drawn))
     if len(found.songs) < MIN_RATINGS:
         raise DatasetError(

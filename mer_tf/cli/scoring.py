@@ -78,7 +78,7 @@ def evaluate(
     rated = medleys.with_timelines(music) if timeline else music.rated
     songs = [song for song in rated if split in (None, song.split)]
     found = (timelines.assess_timelines if timeline else assessment.assess)(opened, songs)
-    scores, notes, left_out = found.scores, found.notes, LeftOut()
+    scores, notes, left_out = found.scores, found.notes, LeftOut(music)
     left_out.add(found.unreadable)
     for note in notes:
         say(note)
@@ -87,7 +87,7 @@ def evaluate(
             f"{dataset}: no rated song is left to score; check --split and the ratings"
         )
     if style == "json":
-        problems = left_out.with_problems_of([music])
+        problems = left_out.all_problems()
         print(json.dumps(scores | {"notes": notes, "problems": problems}, indent=1))
     else:
         print(*metrics.table(scores, "Scores", intervals=True), sep="\n")

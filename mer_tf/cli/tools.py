@@ -80,7 +80,7 @@ def export(
 
     if tflite and songs:
         path = (out or opened.folder) / f"model-{tflite}.tflite"
-        left_out = LeftOut()
+        left_out = LeftOut(songs)
         variant = left_out.after(quantize.measure_variant(opened, tflite, songs))
         print(quantize.write_variant(opened, variant, path))
         common.finish(left_out.songs)

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from mer_tf.audio import Clip, find_audio
+from mer_tf.audio import Clip, folders
 from mer_tf.datasets import generic, published, quadrants
 from mer_tf.datasets.songs import Dataset, Scale, Song
 from mer_tf.datasets.tables import SUFFIXES
@@ -13,7 +13,9 @@ def read_audio(folder: Path) -> Dataset:
     """The songs of a folder, without a look at its tables."""
     if not folder.is_dir():
         raise UsageError(f"{folder}: is not a folder; name the folder that holds the audio")
-    return Dataset(folder, "generic", [Song(Clip(path)) for path in find_audio(folder)])
+    found = folders.search(folder)
+    songs = [Song(Clip(path)) for path in found.audio]
+    return Dataset(folder, "generic", songs, unreadable=found.unreadable)
 
 
 def read_dataset(folder: Path, scale: Scale | None = None, *, timelines: bool = False) -> Dataset:
@@ -55,4 +57,4 @@ def is_rated_set(folder: Path) -> bool:
 
 def _tables_below(folder: Path) -> list[Path]:
     suffixes = (*SUFFIXES, ".mat")
-    return sorted(path for path in folder.rglob("[!.]*") if path.suffix.lower() in suffixes)
+    return [path for path in folders.search(folder).others if path.suffix.lower() in suffixes]

@@ -95,6 +95,8 @@ class Dataset:
     songs: list[Song]
     problems: Problems = field(default_factory=Problems)
     """What did not match up when its tables were read."""
+    unreadable: Unreadable = field(default_factory=dict)
+    """Subfolders that could not be searched."""
 
     @property
     def name(self) -> str:
@@ -108,9 +110,8 @@ class Dataset:
 
     def require_audio(self) -> None:
         if not self.songs:
-            raise DatasetError(
-                f"{self.folder}: holds no audio; add MP3, WAV, FLAC, Ogg, Opus, M4A or AIFF"
-            )
+            empty = f"{self.folder}: holds no audio; add music, such as MP3, FLAC or WAV files"
+            raise DatasetError(next(iter(self.unreadable.values()), empty))
 
     def require_ratings(self) -> None:
         if not self.rated:

@@ -60,6 +60,7 @@ def read_sources(
                 song.rating = _implied(song) or song.timeline_mean
         dataset.require_ratings()
         joined.songs += dataset.songs
+        joined.unreadable |= dataset.unreadable
         joined.problems.take_over(dataset.problems)
     return joined
 

@@ -52,7 +52,7 @@ def distill(
 
         left_out = build_model(
             music,
-            [song for dataset in sounds for song in dataset.songs],
+            sounds,
             settings,
             keep_encoder,
             out,

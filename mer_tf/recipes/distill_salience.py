@@ -27,13 +27,14 @@ def distill_salience(
     """Have the published network label the first 5 s of some songs, and train the small one on that."""
     from mer_tf.datasets import read_dataset, sample
 
-    music = [song for folder in source for song in read_dataset(folder).songs]
+    datasets = [read_dataset(folder) for folder in source]
+    music = [song for dataset in datasets for song in dataset.songs]
     drawn = sample([song for song in music if song.split in ("", "train")], songs, 0)
 
     from mer_tf.distillation import salience
     from mer_tf.workflows.left_out import LeftOut
 
-    left_out = LeftOut()
+    left_out = LeftOut(*datasets)
     salience.distil(left_out.after(salience.label_songs(drawn)), rounds, out)
     common.finish(left_out.songs)
 

@@ -29,7 +29,7 @@ def adapt_model(
     checkpoints: Path,
 ) -> LeftOut:
     """Fill `out` with the adapted model, its report and its logs."""
-    run = Run(f"Adapting to {music.name}", settings, out, checkpoints)
+    run = Run(f"Adapting to {music.name}", settings, out, checkpoints, [music, ratings])
     base = Trained.load(unadapted.folder, unadapted.listeners)
     target = run.left_out.after(prepare_target(base, music, ratings, settings))
     done = transfer(base, target, settings, run.session)
@@ -39,7 +39,7 @@ def adapt_model(
         run, done, None, assess(unadapted, after.songs, done.model.card.known.rated), after
     )
     files.write_text(out / CONFIG, settings.to_toml())
-    left_out = run.conclude([music, ratings])
+    left_out = run.conclude()
     shutil.rmtree(checkpoints, ignore_errors=True)
     return left_out
 

@@ -35,7 +35,7 @@ def train_and_adapt(
     """Without a source the bundled model is adapted, and without a target nothing is."""
     names = [dataset.name for dataset in (source, target) if dataset]
     title = " to ".join(names if source else ["The bundled model", *names])
-    run = Run(title, settings, out, checkpoints, notes)
+    run = Run(title, settings, out, checkpoints, [source, target, ratings], notes)
     report, session, protocol = run.report, run.session, settings.protocol.enabled
     if target and target.rated:
         say(SCORING_ONLY)
@@ -82,7 +82,7 @@ def train_and_adapt(
             report.notes.append("There is no target, so the model was not adapted.")
             report.add_assessments(held_out, None, None)
     _write_predictions(out / "predictions.csv", before, after)
-    return run.conclude([source, target, ratings])
+    return run.conclude()
 
 
 def _write_predictions(path: Path, before: Assessment, after: Assessment) -> None:

@@ -19,13 +19,13 @@ from mer_tf.workflows.run import Run
 
 def build_model(
     music: Dataset,
-    not_music: list[Song],
+    not_music: list[Dataset],
     settings: Distillation,
     keep_encoder: bool,
     out: Path,
     checkpoints: Path,
 ) -> LeftOut:
-    run = Run(f"Distilling on {music.name}", settings, out, checkpoints)
+    run = Run(f"Distilling on {music.name}", settings, out, checkpoints, [music, *not_music])
     report, session = run.report, run.session
     training, scored = split_source(music.rated, settings.data.validation_fraction, settings.seed)
     used = {id(song) for song in training + scored}
@@ -39,11 +39,11 @@ def build_model(
         heard = music.songs if settings.student.hear_all else training + unrated
         labels = run.left_out.after(label_songs(heard, settings.student, settings.seed))
         encoder = distil(labels, settings.student, session.stage("distillation"))
-    if not_music:
+    if other := [song for dataset in not_music for song in dataset.songs]:
         window = window_length(music.songs, settings.data)
         (extractor,) = inputs.extractors_of(Settings(data=settings.data), window)
         sounds = run.left_out.after(
-            music_head.gather(encoder.model, extractor, run.readable(both), not_music)
+            music_head.gather(encoder.model, extractor, run.readable(both), other)
         )
         head = music_head.fit(sounds)
         encoder = dataclasses.replace(encoder, music_head=head)
@@ -62,4 +62,4 @@ def build_model(
         "The scores are the twin's, whose heads trained on the training split alone."
     )
     report.add_assessments(held_out, None, None)
-    return run.conclude([music])
+    return run.conclude()

@@ -52,7 +52,7 @@ def train_timelines(
     checkpoints: Path,
     notes: list[str],
 ) -> LeftOut:
-    run = Run(f"Emotion over time: {music.name}", settings, out, checkpoints, notes)
+    run = Run(f"Emotion over time: {music.name}", settings, out, checkpoints, [music, test], notes)
     estimates: Estimates = collections.defaultdict(lambda: collections.defaultdict(list))
 
     def fit_and_estimate(
@@ -104,7 +104,7 @@ def train_timelines(
     _write_predictions(
         out / "predictions.csv", estimates["test" if test else "validation"][settings.runs[0]]
     )
-    return run.conclude([music, test])
+    return run.conclude()
 
 
 def _alone(songs: Sequence[Song]) -> list[Medley]:

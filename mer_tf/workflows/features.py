@@ -11,7 +11,7 @@ from mer_tf.workflows.left_out import LeftOut
 
 
 def fill_cache(music: Dataset, settings: Settings, cluster: Cluster | None) -> LeftOut:
-    left_out = LeftOut()
+    left_out = LeftOut(music)
     if cluster is None:
         left_out.after(inputs.for_training(music, music.songs, settings))
         return left_out

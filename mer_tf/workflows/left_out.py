@@ -1,6 +1,5 @@
 """The one record of the songs that a command could not read."""
 
-from collections.abc import Sequence
 from typing import Protocol, TypeVar
 
 from mer_tf.datasets import Dataset, Unreadable
@@ -18,9 +17,12 @@ Result = TypeVar("Result", bound=_Result)
 class LeftOut:
     """Gathers what each step could not read, and tells the user of each song once."""
 
-    def __init__(self) -> None:
+    def __init__(self, *datasets: Dataset | None) -> None:
         self.songs: Unreadable = {}
         self.problems = Problems()
+        self._datasets = [dataset for dataset in datasets if dataset]
+        for dataset in self._datasets:
+            self.add(dataset.unreadable)
 
     def add(self, unreadable: Unreadable) -> None:
         for path, cause in unreadable.items():
@@ -31,7 +33,7 @@ class LeftOut:
         self.add(result.unreadable)
         return result
 
-    def with_problems_of(self, datasets: Sequence[Dataset | None]) -> list[str]:
+    def all_problems(self) -> list[str]:
         """The datasets' own problems, and then these."""
-        every = [*(dataset.problems for dataset in datasets if dataset), self.problems]
+        every = [*(dataset.problems for dataset in self._datasets), self.problems]
         return [problem for problems in every for problem in problems]

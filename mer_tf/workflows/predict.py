@@ -1,5 +1,6 @@
 """Scoring files and folders into the outputs of `mer-tf predict`."""
 
+import collections
 import contextlib
 import functools
 import os
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 import numpy as np
 
 from mer_tf import audio
+from mer_tf.audio import folders
 from mer_tf.conventions import AXES, EMOTIONS, INTERVALS
 from mer_tf.datasets import table_name
 from mer_tf.errors import AudioError, UsageError
@@ -82,21 +84,24 @@ class Outputs:
         return table_name(given, self.table.parent) if self.table and self.journal else given
 
 
-def expand(arguments: Sequence[str]) -> tuple[list[str], int]:
-    """The files that the arguments name, spelt as given, and how many arguments name none."""
-    names, failed = [], 0
+def expand(arguments: Sequence[str]) -> tuple[list[str], int, collections.Counter[str]]:
+    """The files that the arguments name, spelt as given; how many inputs failed; what was passed over."""
+    names, problems, passed_over = [], [], collections.Counter[str]()
     for argument in arguments:
         if os.path.isdir(argument):
-            found = audio.find_audio(Path(argument))
-            names += [os.path.join(argument, path.relative_to(argument)) for path in found]
-            cause = "" if found else "holds no audio; name a folder with music in it"
+            found = folders.search(Path(argument))
+            names += [os.path.join(argument, path.relative_to(argument)) for path in found.audio]
+            problems += found.unreadable.values()
+            passed_over += found.passed_over
+            if not found.audio and not found.unreadable:
+                problems.append(f"{argument}: holds no audio; name a folder with music in it")
+        elif os.path.exists(argument):
+            names.append(argument)
         else:
-            cause = "" if os.path.exists(argument) else "no such file or folder; check the path"
-            names += [] if cause else [argument]
-        if cause:
-            say(f"{argument}: {cause}")
-            failed += 1
-    return names, failed
+            problems.append(f"{argument}: no such file or folder; check the path")
+    for problem in problems:
+        say(problem)
+    return names, len(problems), passed_over
 
 
 def score(
@@ -106,7 +111,7 @@ def score(
     model.require(timeline=outputs.timeline)
     if outputs.emotions and not model.card.emotions:
         say(f"{model.folder}: has learnt no named emotions, so their columns are empty")
-    names, failed = expand(arguments)
+    names, failed, passed_over = expand(arguments)
     paths = [Path(name) for name in names]
     kind: Any = Timeline if outputs.timeline else Prediction
     work: Any = functools.partial(
@@ -143,6 +148,8 @@ def score(
         _write_extras(kept, outputs)
     if outputs.journal:
         outputs.journal.unlink(missing_ok=True)
+    if passed_over:
+        say(folders.summary(passed_over))
     return failed
 
 

@@ -37,9 +37,10 @@ class Run:
         settings: Settings | Heads,
         out: Path,
         checkpoints: Path,
+        datasets: Sequence[Dataset | None],
         notes: Sequence[str] = (),
     ) -> None:
-        self.out, self.left_out = out, LeftOut()
+        self.out, self.left_out = out, LeftOut(*datasets)
         self.report = Report(title, settings.to_toml(), list(notes))
         self.monitor = Monitor(out / TENSORBOARD)
         self.monitor.settings(settings)
@@ -101,7 +102,7 @@ class Run:
             self.report.tables.append(Table("Each set, held out", header, rows, note))
         return found
 
-    def conclude(self, datasets: Sequence[Dataset | None]) -> LeftOut:
+    def conclude(self) -> LeftOut:
         """Write the report and the metrics, and tell the main findings."""
         report = self.report
         for name, scores in report.scores.items():
@@ -114,7 +115,7 @@ class Run:
             )
         self.monitor.close()
         report.figures["Training curves"] = plots.curves(self.monitor.curves)
-        report.problems = self.left_out.with_problems_of(datasets)
+        report.problems = self.left_out.all_problems()
         report.write(self.out)
         for note in report.notes:
             say(note)

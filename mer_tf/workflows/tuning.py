@@ -44,7 +44,7 @@ def search_settings(
     logs: Path,
 ) -> tuple[Settings, LeftOut]:
     """Search pre-training if there is a source, and then adaptation if there is a target."""
-    left_out = LeftOut()
+    left_out = LeftOut(source, target)
     if source is not None:
         songs = split_source(source.rated, settings.data.validation_fraction, settings.seed).kept
         inputs = left_out.after(for_training(source, songs, settings))

@@ -1,0 +1,87 @@
+"""Finding the audio below a folder, and accounting for everything else there."""
+
+import collections
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+
+_AUDIO = (
+    "mp3 mp2 mpa wav wave w64 rf64 bwf flac ogg oga opus spx m4a m4b m4r aac aif aiff aifc caf au "
+    "wma wv ape tta tak mpc dsf dff mka weba ac3 eac3 dts amr ra"
+)
+_VIDEO = "mp4 m4v mov 3gp 3g2 mkv webm ogv avi wmv asf flv mpg mpeg vob ts mts m2ts"
+EXTENSIONS = frozenset(f".{name}" for name in f"{_AUDIO} {_VIDEO}".split())
+
+_LITTER = re.compile(
+    r"""\._.* | \.DS_Store | __MACOSX | \.AppleDouble | \.Spotlight-V100 | \.fseventsd
+    | \.TemporaryItems | \.DocumentRevisions-V100 | System[ ]Volume[ ]Information | lost\+found
+    | \.Trash(es|-\d+)? | \.trashed-.* | \$RECYCLE\.BIN | [#@]recycle
+    | \.git | \.hg | \.svn | @eaDir | \.@__thumb | \.snapshots? | \.stversions
+    | \.ipynb_checkpoints | \.draft-[0-9a-f]{8}.*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+"""What file managers, version control, network drives and our own unfinished writes leave about."""
+_KINDS_SHOWN = 8
+
+
+@dataclass
+class Found:
+    audio: list[Path] = field(default_factory=list)
+    """Sorted, as are the others."""
+    others: list[Path] = field(default_factory=list)
+    """Files of other kinds, but no litter."""
+    passed_over: collections.Counter[str] = field(default_factory=collections.Counter)
+    unreadable: dict[Path, str] = field(default_factory=dict)
+    """Folders, and what to tell the user of each."""
+
+
+def search(folder: Path) -> Found:
+    """Links are followed, and a folder that several lead to is searched once."""
+    found, seen, waiting = Found(), set(), collections.deque([folder])
+    while waiting:
+        parent = waiting.popleft()
+        if (real := os.path.realpath(parent)) in seen:
+            continue
+        seen.add(real)
+        try:
+            entries = sorted(os.scandir(parent), key=lambda entry: entry.name)
+        except OSError as error:
+            found.unreadable[parent] = f"{parent}: {error.strerror}; check the folder's permissions"
+            continue
+        for entry in entries:
+            path = parent / entry.name
+            if _LITTER.fullmatch(entry.name) or path.parts[-2:] == ("share", "Trash"):
+                found.passed_over["litter"] += 1
+            elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                # Real folders come first, so that a song is named by its own place.
+                waiting.append(path) if entry.is_symlink() else waiting.appendleft(path)
+            else:
+                _add_file(found, entry, path)
+    found.audio.sort()
+    found.others.sort()
+    return found
+
+
+def _add_file(found: Found, entry: os.DirEntry[str], path: Path) -> None:
+    suffix = path.suffix.lower()
+    is_file = os.path.isfile(entry) if entry.is_symlink() else entry.is_file()
+    if not is_file and os.path.exists(entry):
+        found.passed_over["pipe or device"] += 1
+    elif suffix in EXTENSIONS:
+        # A broken link to a song is listed too, so that it fails by name.
+        found.audio.append(path)
+    else:
+        found.others.append(path)
+        found.passed_over[(suffix or "without an ending") if is_file else "broken link"] += 1
+
+
+def find_audio(folder: Path) -> list[Path]:
+    return search(folder).audio
+
+
+def summary(passed_over: collections.Counter[str]) -> str:
+    shown = dict(passed_over.most_common(_KINDS_SHOWN))
+    if rest := passed_over.total() - sum(shown.values()):
+        shown["of other kinds"] = rest
+    return "Passed over: " + ", ".join(f"{count} {kind}" for kind, count in shown.items())
