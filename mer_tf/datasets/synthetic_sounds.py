@@ -4,16 +4,18 @@ Recordings of noises seldom include the plainest ones, and recordings of music s
 Each function takes the time of each sample, (samples,) in seconds, and gives audio of that shape.
 """
 
+import contextlib
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
-from scipy import ndimage, signal
+from scipy import signal
 
 from mer_tf.audio import effects
 from mer_tf.audio.encode import encode
-from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
+from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import synthetic
+from mer_tf.datasets.synthetic_voices import calls, cries, drift, log_uniform, singing
 from mer_tf.system import files
 
 Generator = np.random.Generator
@@ -22,16 +24,7 @@ Sound = Callable[[FloatArray, Generator], FloatArray]
 _REVISION = 2
 """Part of the folder's name in the cache: raise it when a sound changes."""
 _SECONDS, _OF_EACH_KIND, _OF_EACH_VOICE = 10, 40, 120
-_VOWELS = np.array(
-    [(730, 1090, 2440), (530, 1840, 2480), (270, 2290, 3010), (570, 840, 2410), (300, 870, 2240)]
-)
-"""A man's first three formants, in Hz (Peterson and Barney 1952)."""
-_SYLLABLES, _FORMANT_HOP = 200, 100
 _SCALES = ((0, 2, 4, 5, 7, 9, 11), (0, 2, 3, 5, 7, 8, 10))
-
-
-def _log_uniform(low: float, high: float, rng: Generator) -> float:
-    return float(low * (high / low) ** rng.random())
 
 
 def _tone(hertz: FloatArray, partials: int, fall: float) -> FloatArray:
@@ -41,12 +34,6 @@ def _tone(hertz: FloatArray, partials: int, fall: float) -> FloatArray:
     return np.asarray(sum(np.sin(n * phase) / n**fall for n in audible))
 
 
-def _drift(time: FloatArray, seconds: float, rng: Generator) -> FloatArray:
-    """(samples,) that wander by about 1 in `seconds`."""
-    knots = np.arange(0, time[-1] + 2 * seconds, seconds)
-    return np.asarray(np.interp(time, knots, rng.normal(size=len(knots))))
-
-
 def noise(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of hiss, rumble, wind or a fan: any colour, steady or in gusts."""
     white = rng.standard_normal(len(time), np.float32)
@@ -54,38 +41,38 @@ def noise(time: FloatArray, rng: Generator) -> FloatArray:
         white, [40, 10_240], [0, -8 * rng.choice([0, 3, 6, rng.uniform(-3, 7)])]
     )
     shaped = effects.equalised(coloured, rng.choice([0, 8]), rng)
-    return np.asarray(shaped * np.exp(rng.choice([0, 0, 0.5]) * _drift(time, 1.5, rng)))
+    return np.asarray(shaped * np.exp(rng.choice([0, 0, 0.5]) * drift(time, 1.5, rng)))
 
 
 def hum(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of the mains and its harmonics."""
     hertz = np.full(len(time), rng.choice([50.0, 60.0, 100.0, 120.0]))
-    return _tone(hertz, max(1, int(_log_uniform(0.3, 40, rng))), rng.uniform(0, 2))
+    return _tone(hertz, max(1, int(log_uniform(0.3, 40, rng))), rng.uniform(0, 2))
 
 
 def whine(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of one test tone or one sweep."""
-    first = _log_uniform(30, 5000, rng)
-    last = first if rng.random() < 0.7 else _log_uniform(40, 9000, rng)
+    first = log_uniform(30, 5000, rng)
+    last = first if rng.random() < 0.7 else log_uniform(40, 9000, rng)
     return _tone(np.geomspace(first, last, len(time)), int(rng.choice([1, 1, 8])), 1)
 
 
 def siren(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) that wail, yelp, or swap two pitches."""
     shape = rng.choice(np.array([np.sin, np.sin, signal.sawtooth, signal.square]))
-    octaves = rng.uniform(0.15, 0.7) * shape(2 * np.pi * _log_uniform(0.15, 5, rng) * time)
-    return _tone(_log_uniform(450, 1400, rng) * 2**octaves, int(rng.choice([1, 1, 3, 8])), 1.5)
+    octaves = rng.uniform(0.15, 0.7) * shape(2 * np.pi * log_uniform(0.15, 5, rng) * time)
+    return _tone(log_uniform(450, 1400, rng) * 2**octaves, int(rng.choice([1, 1, 3, 8])), 1.5)
 
 
 def alarm(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of one pitch, on and off."""
-    on = (time * _log_uniform(0.5, 6, rng)) % 1 < rng.uniform(0.15, 0.6)
-    return on * _tone(np.full(len(time), _log_uniform(400, 3500, rng)), int(rng.choice([1, 5])), 1)
+    on = (time * log_uniform(0.5, 6, rng)) % 1 < rng.uniform(0.15, 0.6)
+    return on * _tone(np.full(len(time), log_uniform(400, 3500, rng)), int(rng.choice([1, 5])), 1)
 
 
 def engine(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of a rough, low pitch that drifts, over noise."""
-    hertz = _log_uniform(20, 200, rng) * 2 ** (rng.uniform(0, 0.2) * _drift(time, 2, rng))
+    hertz = log_uniform(20, 200, rng) * 2 ** (rng.uniform(0, 0.2) * drift(time, 2, rng))
     hiss = effects.at_level(noise(time, rng), rng.uniform(-12, 6))
     return effects.at_level(_tone(hertz, 30, rng.uniform(0.3, 1.2)), 0) + hiss
 
@@ -93,12 +80,12 @@ def engine(time: FloatArray, rng: Generator) -> FloatArray:
 def clicks(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of a clock's ticks, or of drops and crackle at random."""
     if rng.random() < 0.4:
-        pulses = (np.arange(len(time)) % round(SAMPLE_RATE / _log_uniform(1, 5, rng)) == 0) * 1.0
+        pulses = (np.arange(len(time)) % round(SAMPLE_RATE / log_uniform(1, 5, rng)) == 0) * 1.0
     else:
-        pulses = (rng.random(len(time)) < _log_uniform(2, 400, rng) / SAMPLE_RATE) * rng.normal(
+        pulses = (rng.random(len(time)) < log_uniform(2, 400, rng) / SAMPLE_RATE) * rng.normal(
             size=len(time)
         )
-    ring = rng.normal(size=2000) * np.exp(-np.arange(2000) / _log_uniform(10, 300, rng))
+    ring = rng.normal(size=2000) * np.exp(-np.arange(2000) / log_uniform(10, 300, rng))
     return effects.equalised(signal.fftconvolve(pulses, ring)[: len(time)].astype("f4"), 10, rng)
 
 
@@ -108,7 +95,7 @@ def _voices(
     """(samples,) of these degrees above a root that moves in a scale every `seconds`."""
     notes = (time // seconds).astype(int)
     roots = np.cumsum(rng.choice([-3, -2, -1, 1, 2, 3], notes[-1] + 1)) % 10
-    scale, tonic = np.array(_SCALES[rng.integers(2)]), _log_uniform(100, 450, rng)
+    scale, tonic = np.array(_SCALES[rng.integers(2)]), log_uniform(100, 450, rng)
     partials, decay = int(rng.choice([1, 1, 3, 8])), rng.choice([0, 2, 5]) / max(1, seconds**2)
     steps = [roots[notes] + degree for degree in degrees]
     tones = [
@@ -119,12 +106,12 @@ def _voices(
 
 def melody(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of one bare voice."""
-    return _voices(time, _log_uniform(0.15, 0.7, rng), (0,), rng)
+    return _voices(time, log_uniform(0.15, 0.7, rng), (0,), rng)
 
 
 def chords(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of triads, from quick ones to a pad that hardly moves."""
-    return _voices(time, _log_uniform(0.3, 12, rng), (0, 2, 4, 7)[: rng.integers(3, 5)], rng)
+    return _voices(time, log_uniform(0.3, 12, rng), (0, 2, 4, 7)[: rng.integers(3, 5)], rng)
 
 
 def band(time: FloatArray, rng: Generator) -> FloatArray:
@@ -134,68 +121,7 @@ def band(time: FloatArray, rng: Generator) -> FloatArray:
     return synthetic.play(style, tempo, rng.random() < 0.5, loudness, _SECONDS, rng)
 
 
-def _smooth(values: np.ndarray, seconds: float) -> FloatArray:
-    """(samples, ...) averaged over that long."""
-    size = round(seconds * SAMPLE_RATE)
-    return np.asarray(ndimage.uniform_filter1d(values.astype(float), size, axis=0, mode="nearest"))
-
-
-def _syllables(time: FloatArray, lengths: FloatArray) -> tuple[IntArray, FloatArray]:
-    """Each (samples,): the number of the syllable, and how far it has come, from 0 to 1."""
-    ends = np.cumsum(lengths)
-    number = np.searchsorted(ends, time, side="right")
-    return number, 1 - (ends[number] - time) / lengths[number]
-
-
-def _vowels(hertz: FloatArray, syllable: IntArray, smallness: float, rng: Generator) -> FloatArray:
-    """(samples,) at that pitch, with a vowel for each syllable. A smaller throat has higher formants."""
-    vowels = _VOWELS[rng.integers(len(_VOWELS), size=_SYLLABLES)]
-    formants = smallness * _smooth(vowels[syllable], 0.06)[::_FORMANT_HOP]
-    phase, fall = 2 * np.pi * np.cumsum(hertz) / SAMPLE_RATE, rng.uniform(0.3, 1.3)
-    voice = np.zeros(len(hertz))
-    for n in range(1, min(40, int(7000 / hertz.max())) + 1):
-        distances = (n * hertz[::_FORMANT_HOP, None] - formants) / (110 * smallness)
-        gain = (np.sum(1 / (1 + distances**2), axis=1) + 0.03) / n**fall
-        voice += np.repeat(gain, _FORMANT_HOP)[: len(voice)] * np.sin(n * phase)
-    return voice
-
-
-def singing(time: FloatArray, rng: Generator) -> FloatArray:
-    """(samples,) of a voice that holds the notes of some scale, with glides, vibrato and consonants."""
-    beat = _log_uniform(0.14, 0.45, rng)
-    lengths = rng.choice([1, 1, 1, 2, 2, 3, 4], _SYLLABLES) * rng.uniform(0.9, 1.1, _SYLLABLES)
-    syllable, progress = _syllables(time, beat * lengths)
-    scale = np.cumsum(rng.choice([1, 2, 2, 2, 3], rng.integers(2, 8)) + rng.normal(0, 0.2))
-    walk, top = np.cumsum(rng.choice([-2, -1, -1, 0, 0, 0, 1, 1, 2], _SYLLABLES)), len(scale) - 1
-    semitones = _smooth(scale[np.abs(walk % (2 * top) - top)][syllable], rng.uniform(0.03, 0.15))
-    semitones += rng.uniform(0.05, 0.4) * _drift(time, 0.12, rng)
-    semitones += rng.uniform(0, 0.5) * np.sin(2 * np.pi * rng.uniform(4.5, 7) * time)
-    hertz = _log_uniform(90, 330, rng) * 2 ** (semitones / 12)
-    onsets = np.where(rng.random(_SYLLABLES) < 0.1, 1, rng.uniform(0, 0.8 * beat, _SYLLABLES))
-    voiced = progress > onsets[syllable]
-    level = _smooth(voiced, 0.04) * np.exp(0.3 * _drift(time, 0.3, rng))
-    voice = effects.at_level(level * _vowels(hertz, syllable, rng.uniform(0.9, 1.2), rng), 0)
-    hissed = _smooth(~voiced & (rng.random(_SYLLABLES) < 0.4)[syllable], 0.02)
-    hiss = _log_uniform(0.02, 0.3, rng) * np.diff(rng.normal(size=len(time) + 1))
-    return np.asarray(voice + hissed * hiss)
-
-
-def cries(time: FloatArray, rng: Generator) -> FloatArray:
-    """(samples,) of a small, rough voice whose calls rise and fall, and hold no note."""
-    call_and_pause = [_log_uniform(0.2, 1.8, rng), _log_uniform(0.15, 2.5, rng)]
-    lengths = np.resize(call_and_pause, _SYLLABLES) * rng.lognormal(0, 0.35, _SYLLABLES)
-    syllable, progress = _syllables(time, lengths)
-    octaves = rng.uniform(0.05, 0.6) * np.sin(np.pi * np.abs(progress) ** rng.uniform(0.4, 1.5))
-    octaves += rng.uniform(-0.3, 0.2) * progress + rng.normal(0, 0.1, _SYLLABLES)[syllable]
-    octaves += rng.uniform(0.01, 0.08) * _drift(time, 0.08, rng)
-    octaves += _log_uniform(0.003, 0.08, rng) * _drift(time, 0.004, rng)
-    voice = _vowels(_log_uniform(280, 900, rng) * 2**octaves, syllable, rng.uniform(1.3, 2.2), rng)
-    rough = 1 + rng.uniform(0, 0.7) * _drift(time, 0.005, rng)
-    level = _smooth(syllable % 2 == 0, 0.04) * np.exp(0.4 * _drift(time, 0.2, rng))
-    return np.asarray(voice * rough * level)
-
-
-NOT_MUSIC: tuple[Sound, ...] = (noise, hum, whine, siren, alarm, engine, clicks, cries)
+NOT_MUSIC: tuple[Sound, ...] = (noise, hum, whine, siren, alarm, engine, clicks, cries, calls)
 BARE_MUSIC: tuple[Sound, ...] = (melody, chords, band, singing)
 
 
@@ -212,9 +138,11 @@ def folder_of(sound: Sound) -> Path:
     """A folder of such sounds, kept in the cache."""
     folder = files.cache_folder() / "synthetic" / f"sounds-{_REVISION}" / sound.__name__
     if not folder.is_dir():
-        with files.atomic(folder) as draft:
+        with contextlib.suppress(FileExistsError), files.atomic(folder) as draft:
             draft.mkdir()
-            for seed in range(_OF_EACH_VOICE if sound in (singing, cries) else _OF_EACH_KIND):
+            for seed in range(
+                _OF_EACH_VOICE if sound in (singing, cries, calls) else _OF_EACH_KIND
+            ):
                 # As floats, because a tone with no noise floor at all is a case of its own.
                 content = encode(make(sound, seed), SAMPLE_RATE, "wav", "pcm_f32le")
                 (draft / f"{seed}.wav").write_bytes(content)

@@ -38,7 +38,11 @@ _RARE_WEIGHTS = (1, 3)
 """What speech and the smallest sets may count for: a few recordings stand for many voices."""
 _RARE = 0.04
 """A set's share of the music's windows."""
-_COSTS = (3, 10, 30)
+_BESIDE_MUSIC = 3
+"""The weight of a window in which an announcement ends, as it would move a song's score."""
+_LINEAR = 0.02
+"""The scale of the statistics beside the kernel's features, which say nothing far from all they know."""
+_COSTS = (3, 10)
 _COMPONENTS, _CENTRES = 128, 512
 """Half a megabyte of weights."""
 
@@ -110,7 +114,10 @@ def fit(sounds: Sounds) -> keras.Model:
     is_small = np.array([sizes[kind] < _RARE * is_song.sum() for kind in kinds])
     is_rare = (is_song & is_small) | np.equal(kinds, SPEECH)
     basis = KernelBasis(components, width=1, centres=_CENTRES, weights=by_kind)
-    features = basis.features(components).astype(np.float32)
+    linear_part = _LINEAR * (x * scale - pca.mean_)
+    features = np.hstack([basis.features(components), linear_part], dtype=np.float32)
+    is_beside = [isinstance(song.clip, BesideMusic) for song in sounds.songs]
+    by_kind = by_kind * np.where(is_beside, _BESIDE_MUSIC, 1)
 
     def fitted(
         varied: float, rare: float, cost: float, kept: IntArray | slice
@@ -130,7 +137,10 @@ def fit(sounds: Sounds) -> keras.Model:
 
     best, statistics = fitted(*setting, slice(None)), keras.Input(x.shape[1:])
     reduced = linear(statistics, scale[:, None] * pca.components_.T, -pca.components_ @ pca.mean_)
-    logit = basis.apply(reduced, best.coef_.T, best.intercept_ - threshold)
+    of_kernel, of_linear = np.split(best.coef_.T, [-x.shape[1]])
+    logit = basis.apply(reduced, of_kernel, best.intercept_ - threshold) + linear(
+        statistics, _LINEAR * scale[:, None] * of_linear, -_LINEAR * pca.mean_ @ of_linear
+    )
     return keras.Model(statistics, keras.ops.sigmoid(logit))
 
 
