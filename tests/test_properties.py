@@ -78,7 +78,7 @@ def test_windows_cover_every_sample_once_however_the_audio_arrives(total, length
 
 @given(st.integers(0, 9), st.integers(0, 9), st.lists(st.integers(0, 100_000), max_size=5))
 def test_opening_silence_is_skipped_in_half_seconds_but_a_second_stays(silent, sounding, ends):
-    samples = np.repeat([0, 1], [7000 * silent, 7000 * sounding]).astype("f4")
+    samples = np.pad(np.resize([1, -1], 7000 * sounding), (7000 * silent, 0)).astype("f4")
     skipped, rest = windows.after_silence(in_blocks(samples, ends))
     assert skipped == max(0, min(7000 * silent + 1102, len(samples) - 22_050) // 11_025)
     np.testing.assert_array_equal(np.concatenate(list(rest)), samples[11_025 * skipped :])

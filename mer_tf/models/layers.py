@@ -74,12 +74,29 @@ class GaussianKernel(keras.layers.Layer):
 
 @serializable
 class Bounded(keras.layers.Layer):
-    """Emotion on its scale, -1..1, and NaN where the audio is silent. A DC offset is no sound."""
+    """Emotion on its scale, -1..1, and NaN where the audio is silent."""
 
     def call(self, emotion: Tensor, audio: Tensor) -> Tensor:
         """(batch, 2) and (batch, samples) to (batch, 2)."""
-        power = tf.math.reduce_variance(audio, axis=1, keepdims=True)
+        power = tf.reduce_mean(tf.square(audio), axis=1, keepdims=True)
         return tf.clip_by_value(emotion, -1.0, 1.0) + tf.where(power >= SILENCE_RMS**2, 0.0, np.nan)
+
+
+@serializable
+class WithoutOffset(keras.layers.Layer):
+    """Takes away a DC offset that outweighs the sound of some half seconds, where it would pass for music."""
+
+    def call(self, audio: Tensor) -> Tensor:
+        """(batch, samples) to the same shape. Every 25th sample is enough to tell."""
+        steps = tf.maximum(1, tf.shape(audio)[1] // STEP)
+        some = tf.reshape(audio[:, : steps * STEP : 25], [tf.shape(audio)[0], steps, -1])
+        mean, variance = tf.nn.moments(some, axes=[2])
+        gaps = tf.cast(variance < tf.square(mean), tf.float32)
+        offset = tf.reduce_sum(gaps * mean, axis=1) / tf.maximum(1.0, tf.reduce_sum(gaps, axis=1))
+        return audio - offset[:, None]
+
+    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
+        return shape
 
 
 @serializable
