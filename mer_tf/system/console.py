@@ -3,9 +3,12 @@
 import contextlib
 import os
 import sys
+import threading
 import time
 from collections.abc import Iterable, Iterator
 from typing import TypeVar
+
+from mer_tf.system import interrupts
 
 Item = TypeVar("Item")
 
@@ -41,25 +44,55 @@ def progress(items: Iterable[Item], description: str, total: int) -> Iterator[It
         return
     shown = time.monotonic()
     for done, item in enumerate(items, 1):
+        interrupts.check()
         yield item
         if time.monotonic() - shown > _SECONDS_BETWEEN_LINES:
             say(f"{description}: {done} of {total}")
             shown = time.monotonic()
 
 
-@contextlib.contextmanager
-def muted() -> Iterator[None]:
+class _Muted:
+    """Descriptor 2 belongs to all threads, so the first to come turns it away and the last turns it back."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._kept = threading.Lock(), 0, -1
+
+    def __enter__(self) -> None:
+        with self._lock:
+            self._users += 1
+            if self._users == 1 and sys.stderr is not None:
+                sys.stderr.flush()
+                self._kept = os.dup(2)
+                with open(os.devnull, "w") as nowhere:
+                    os.dup2(nowhere.fileno(), 2)
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users and sys.stderr is not None:
+                sys.stderr.flush()
+                self._restore()
+
+    def _restore(self) -> None:
+        if self._kept >= 0:
+            os.dup2(self._kept, 2)
+            os.close(self._kept)
+            self._kept = -1
+
+    def after_fork(self) -> None:
+        """The threads that were inside do not exist in the child."""
+        self._lock, self._users = threading.Lock(), 0
+        self._restore()
+
+
+_MUTED = _Muted()
+if os.name == "posix":
+    os.register_at_fork(after_in_child=_MUTED.after_fork)
+
+
+def muted() -> contextlib.AbstractContextManager[None]:
     """Drop what native libraries write to standard error, which no setting of theirs turns off."""
-    sys.stderr.flush()
-    kept = os.dup(2)
-    try:
-        with open(os.devnull, "w") as nowhere:
-            os.dup2(nowhere.fileno(), 2)
-        yield
-    finally:
-        sys.stderr.flush()
-        os.dup2(kept, 2)
-        os.close(kept)
+    return _MUTED
 
 
 class Problems:
