@@ -12,6 +12,7 @@ from helpers import QUICK_TIMBRE, recipe
 from mer_tf.datasets import synthetic
 
 os.environ["MER_TF_CACHE"] = tempfile.mkdtemp(prefix="mer_tf-tests-")
+os.environ["XDG_STATE_HOME"] = os.path.join(os.environ["MER_TF_CACHE"], "state")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60
 )

@@ -1,11 +1,11 @@
 """Naming audio: a stretch of a file, and a key for its content."""
 
 import dataclasses
-import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
 from mer_tf.errors import AudioError
+from mer_tf.system import files
 
 
 @dataclass(frozen=True)
@@ -20,8 +20,7 @@ class Clip:
 def content_key(clip: Clip) -> str:
     """A key that follows the audio's bytes, wherever the file is and whatever it is called."""
     try:
-        with clip.path.open("rb") as file:
-            key = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        key = files.checksum(clip.path)[:16]
     except OSError as error:
         raise AudioError(f"{clip.path}: {error.strerror}; check the path") from error
     if clip == Clip(clip.path):

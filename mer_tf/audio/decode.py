@@ -139,7 +139,7 @@ def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
 def _frames(file: containers.Section, is_last: bool) -> Iterator[av.AudioFrame]:
     """Those of the default track. A recorded stream may break off wherever its next link begins."""
     with av.open(file, "r", options=_CONTAINER_OPTIONS, **_LENIENT_TAGS) as container:
-        track: Any = container.streams.best("audio")
+        track: Any = container.streams.best("audio") or next(iter(container.streams.audio), None)
         if track is None or track.codec_context is None:
             raise AudioError("holds no audio; pass a music file")
         promised = float((track.duration or 0) * track.time_base)

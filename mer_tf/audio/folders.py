@@ -51,7 +51,7 @@ def search(folder: Path) -> Found:
             continue
         for entry in entries:
             path = parent / entry.name
-            if _LITTER.fullmatch(entry.name) or path.parts[-2:] == ("share", "Trash"):
+            if is_litter(path):
                 found.passed_over["litter"] += 1
             elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                 # Real folders come first, so that a song is named by its own place.
@@ -61,6 +61,12 @@ def search(folder: Path) -> Found:
     found.audio.sort()
     found.others.sort()
     return found
+
+
+def is_litter(path: Path) -> bool:
+    return bool(_LITTER.fullmatch(name := path.name)) or (
+        name == "Trash" and path.parent.name == "share"
+    )
 
 
 def _add_file(found: Found, entry: os.DirEntry[str], path: Path) -> None:

@@ -4,6 +4,7 @@ Valence follows the mode and a little of the tempo; arousal follows tempo and lo
 instrument, louder notes are brighter.
 """
 
+import contextlib
 from pathlib import Path
 from typing import Literal
 
@@ -70,7 +71,7 @@ def write_corpus(
     """Write a dataset in the generic layout. Each song has two halves, so its timeline moves."""
     rng = np.random.default_rng([seed, style == "keys"])
     labels, timeline = ["file,valence,arousal"], ["file,time,valence,arousal"]
-    with files.atomic(folder) as draft:
+    with contextlib.suppress(FileExistsError), files.atomic(folder) as draft:
         draft.mkdir()
         for index in range(songs):
             name, major = f"{style}-{index:03}.flac", bool(index % 2)

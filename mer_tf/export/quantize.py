@@ -22,7 +22,6 @@ from mer_tf.inference import model_folder
 from mer_tf.inference.litert import LiteFunction
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
-from mer_tf.system import files
 
 Precision = Literal["float16", "int8"]
 
@@ -72,8 +71,8 @@ def measure_variant(model: Model, precision: Precision, music: Dataset) -> Measu
     return Measured(content, np.array(errors), heard / SAMPLE_RATE / seconds, unreadable)
 
 
-def write_variant(model: Model, variant: Measured, path: Path) -> str:
-    """Write the variant unless it strays from Keras. Returns its size, speed and error."""
+def describe_variant(model: Model, variant: Measured, path: Path) -> str:
+    """Its size, speed and error, or a refusal if it strays from Keras."""
     valence, arousal = mean = variant.errors.mean(axis=0)
     songs = len(variant.errors)
     error = f"{valence:.4f} in valence and {arousal:.4f} in arousal, on average over {songs} songs"
@@ -81,8 +80,6 @@ def write_variant(model: Model, variant: Measured, path: Path) -> str:
         raise ModelError(
             f"{path}: strays from Keras by {error}, more than {MOST_ERROR}; use model.tflite"
         )
-    with files.atomic(path) as draft:
-        draft.write_bytes(variant.content)
     exact = (model.folder / model_folder.TFLITE).stat().st_size
     return (
         f"{path}: {len(variant.content) / 1e6:.2f} MB (float32: {exact / 1e6:.2f} MB), "
@@ -134,7 +131,7 @@ def _stored(model: Any, weights: Any, precision: Precision) -> Any:
     narrow: Any = schema.TensorT()
     buffer: Any = schema.BufferT()
     narrow.name, narrow.shape, narrow.buffer = (
-        weights.name + b"_stored",
+        weights.name + model_folder.NARROWED,
         weights.shape,
         len(model.buffers),
     )

@@ -2,7 +2,6 @@
 
 import errno
 import itertools
-import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +13,7 @@ from mer_tf.export import serving_graph, tflite, warmup
 from mer_tf.export.agreement import keras_song, require_same_song
 from mer_tf.inference import model_folder
 from mer_tf.models.trained import Trained
+from mer_tf.system import files, interrupts
 
 
 def write_version(
@@ -39,15 +39,12 @@ def write_version(
 
 def add_version(model: Trained, base: Path, any_sound: bool = False) -> Path:
     """Write and check the next numbered version. The server sees none of it until it is whole."""
-    base.mkdir(parents=True, exist_ok=True)
     seconds = 1.5 * model.card.window_samples / SAMPLE_RATE
     music = synthetic.play("keys", 0, True, 0, seconds, np.random.default_rng(0))
-    with tempfile.TemporaryDirectory(prefix=".draft-", dir=base) as folder:
-        write_version(model, draft := Path(folder, "version"), music, any_sound=any_sound)
-        newest = max(
-            (int(path.name) for path in base.iterdir() if path.name.isdecimal()), default=0
-        )
-        for number in itertools.count(newest + 1):
+    with files.drafting(base) as folder:
+        write_version(model, draft := folder / "version", music, any_sound=any_sound)
+        interrupts.check()
+        for number in itertools.count(max(model_folder.versions(base), default=0) + 1):
             try:
                 return draft.rename(base / str(number))
             except OSError as error:

@@ -23,7 +23,7 @@ __all__ = ["Trained", "write_folder"]
 def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bool = True) -> None:
     """Fill a new folder, and check each export against Keras on `music`, of shape (samples,).
 
-    Callers write to a draft from `files.atomic`, so a failed check leaves nothing behind.
+    Callers write to a draft, so a failed check leaves nothing behind.
     """
     network, model = trained.network, trained.network.assemble()
     card = dataclasses.replace(
@@ -32,7 +32,7 @@ def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bo
         id=weights_key(model.get_weights()),
         **network.describe(),
     )
-    path.mkdir(exist_ok=True)
+    path.mkdir(parents=True, exist_ok=True)
     _save_deflated(model, path / model_folder.KERAS)
     trained.memory.save(path / model_folder.SOURCE)
     (path / model_folder.TFLITE).write_bytes(_window_tflite(model))

@@ -10,14 +10,16 @@ from typing import Any, NamedTuple
 
 from mer_tf.audio import Clip, content_key, windows
 from mer_tf.conventions import DEFAULT, FloatArray
-from mer_tf.errors import ModelError, UsageError
+from mer_tf.errors import ModelError
 
 FORMAT = 2
 BUNDLED = Path(__file__).parents[1] / "pretrained"
 
 CARD, KERAS, TFLITE, SOURCE = "model.json", "model.keras", "model.tflite", "source.npz"
-TIMELINE, SAVED_MODEL = "timeline.tflite", "saved_model"
-FILES = (CARD, KERAS, TFLITE, SOURCE, TIMELINE, SAVED_MODEL)
+TIMELINE, WEIGHTS, SAVED_MODEL = "timeline.tflite", "weights.npz", "saved_model"
+FILES = (CARD, KERAS, TFLITE, SOURCE, TIMELINE, WEIGHTS, SAVED_MODEL)
+NARROWED = b"_stored"
+"""Ends the name of each narrow tensor in a smaller TFLite file."""
 
 
 class SongId(NamedTuple):
@@ -134,18 +136,21 @@ class Card:
         return data
 
 
-def claim(folder: Path, marker: str, entries: set[str]) -> None:
-    """Refuse an output folder unless it is new, empty, or ours: `marker` and only `entries`."""
-    if not folder.exists():
-        return
-    if not folder.is_dir():
-        raise UsageError(f"{folder}: is a file; give --out a new folder")
-    names = {path.name for path in folder.iterdir()}
-    names -= {name for name in names if name.startswith((".draft-", ".previous-", ".DS_Store"))}
-    if others := names - entries - {marker} if marker in names else names:
-        raise UsageError(
-            f"{folder}: holds other files, such as {min(others)}; give --out a new folder"
-        )
+def versions(base: Path) -> list[int]:
+    """The numbers of the SavedModels in a folder that TF Serving watches."""
+    return [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
+
+
+def is_narrowed(path: Path) -> bool:
+    """Whether it is one of the smaller TFLite files that `export` writes."""
+    return (data := path.read_bytes())[4:8] == b"TFL3" and NARROWED in data
+
+
+def holds(path: Path) -> bool:
+    """Whether a resolved path is one of some model's own files."""
+    return path.is_relative_to(BUNDLED.resolve()) or any(
+        own.name in FILES and (own.parent / CARD).is_file() for own in (path, *path.parents)
+    )
 
 
 def _checksum(data: bytes) -> str:

@@ -17,8 +17,6 @@ from mer_tf.inference.litert import LiteFunction
 from mer_tf.models.network import weights_key
 from mer_tf.papers.xu2015.feature_sets import WIDTHS
 
-WEIGHTS = "weights.npz"
-
 Graph = Callable[[dict[str, Tensor]], Tensor]
 """From one song's named features, each (steps, width), to its emotion, (steps, 2)."""
 
@@ -52,13 +50,13 @@ class FeatureModel:
                 graph({name: x[0] for name, x in zip(names, inputs, strict=True)})[None]
             )
 
-        path.mkdir(exist_ok=True)
+        path.mkdir(parents=True, exist_ok=True)
         weights = {
             f"{index}/{number}/{weight.name}": weight.numpy()
             for index, part in enumerate(parts)
             for number, weight in enumerate(part.weights)
         }
-        np.savez(path / WEIGHTS, **weights)
+        np.savez(path / model_folder.WEIGHTS, **weights)
         version = path / model_folder.SAVED_MODEL / "1"
         tflite.save({"serving_default": tflite.traced(score_song, *specs)}, version, *parts)
         (path / model_folder.TFLITE).write_bytes(content := tflite.from_saved_model(version))
