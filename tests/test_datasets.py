@@ -105,7 +105,7 @@ def test_mismatches_are_reported_by_file_and_row(folder):
 def test_an_ambiguous_table_gets_its_cause_named(folder, text, message):
     (folder / "labels.csv").write_text(text, encoding="utf-8")
     with pytest.raises(DatasetError, match=f"labels.csv.*{message}"):
-        read_dataset(folder, Scale.parse(None, "--source-scale"))
+        read_dataset(folder, Scale.parse(None, "--source-scale "))
 
 
 def test_full_width_characters_and_a_no_break_space(folder):
@@ -142,7 +142,7 @@ def test_ratings_skip_blank_rows_and_name_excerpts(tmp_path):
     music = read_audio(folder_with(tmp_path / "music", *(f"{n}.mp3" for n in range(7))))
     rows = [
         [*ROWS[0], "start", "end"],
-        *([f"{n}.mp3", n / 10, 0, 30, 50] for n in range(5)),
+        *([f"{n}.mp3", n / 10, -n / 10, 30, 50] for n in range(5)),
         ["5.mp3"],
     ]
     (tmp_path / "ratings.csv").write_text(text_of(rows))

@@ -57,7 +57,7 @@ def test_a_folder_of_sets(tmp_path, capsys):
 
 
 def test_names(tmp_path):
-    first, second = (rated_set(tmp_path / place / "music", 0) for place in ("east", "west"))
+    first, second = (rated_set(tmp_path / place / "music", 0, 1) for place in ("east", "west"))
     assert read_sources([first, second]).name == "east-music, west-music"
     assert read_sources([f"mine={first}", second]).name == "mine, music"
     for sources in ([first, first], [f"x={first}", f"X={second}"], [f"default={first}"]):
@@ -66,7 +66,7 @@ def test_names(tmp_path):
 
 
 def test_each_set_is_split_by_its_own_rule(tmp_path):
-    rated_set(tmp_path / "a", *[0] * 10)
+    rated_set(tmp_path / "a", *[-1, 1] * 5)
     rated_set(tmp_path / "b", 0, 0)
     (tmp_path / "b" / "labels.csv").write_text(
         "file,valence,arousal,split\n0.mp3,0,0,train\n1.mp3,0,0,val"

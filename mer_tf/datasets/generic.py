@@ -1,5 +1,6 @@
 """The generic layout: `labels.csv` and `timeline.csv` beside the audio, and `--ratings` files."""
 
+import dataclasses
 import functools
 import math
 import os
@@ -10,11 +11,14 @@ from pathlib import Path
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
 from mer_tf.datasets import quadrants
-from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.scales import Scale, values_of
+from mer_tf.datasets.songs import Dataset, Song
 from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
 MIN_RATINGS = 5
+KIT_COLUMNS = ["file", *AXES, "start", "end"]
+_RATINGS_OPTION = "--ratings-scale "
 SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
@@ -33,8 +37,9 @@ def find_table(folder: Path, stem: str) -> Path | None:
 def read_generic(dataset: Dataset, scale: Scale, timelines: bool) -> None:
     finder = _Finder(dataset)
     if labels := find_table(dataset.folder, "labels"):
-        rows = [(row, finder.song(row)) for row in _rated_rows(labels)]
-        dataset.rate((row, row.text("file"), song, _rating(row, scale)) for row, song in rows)
+        table = _rated_rows(labels)
+        rows, own = [(row, finder.song(row)) for row in table], _scale_of(table, scale, dataset)
+        dataset.rate((row, row.text("file"), song, _rating(row, own)) for row, song in rows)
         for row, song in rows:
             if song is not None:
                 song.split, song.artist, song.genre = (
@@ -43,32 +48,63 @@ def read_generic(dataset: Dataset, scale: Scale, timelines: bool) -> None:
                     row.text("genre"),
                 )
     if timelines and (timeline := find_table(dataset.folder, "timeline")):
-        dataset.add_timeline(
-            read_table(timeline, ["file", "time", *AXES]),
-            finder.song,
-            lambda row: [(row.value("time"), scale.pair(row))],
-        )
+        table = read_table(timeline, ["file", "time", *AXES])
+        scale.check(table, dataset.problems, songs=len({row.text("file") for row in table}))
+        dataset.add_timeline(table, finder.song, lambda row: [(row.value("time"), scale.pair(row))])
     dataset.songs.sort(key=lambda song: song.path)
 
 
-def read_ratings(path: Path, scale: Scale, target: Dataset) -> Dataset:
+def read_ratings(path: Path, scale: Scale, target: Dataset, declared: str | None = None) -> Dataset:
     """The rated clips of a `--ratings` file. Optional `start` and `end` name the rated excerpt.
 
-    A name that is not found beside the table is looked for in the target's folder.
+    A name that is not found beside the table is looked for in the target's folder. `scale` is the
+    target's, which holds unless one is `declared` for this file.
     """
     finder = _Finder(Dataset(target.folder, target.layout, list(target.songs)))
-    songs: dict[Path, Song] = {}
+    ratings, table = Dataset(path, "ratings", []), _rated_rows(path)
+    scale = dataclasses.replace(scale, option=_RATINGS_OPTION)
+    if declared:
+        (scale := Scale.parse(declared, _RATINGS_OPTION)).check(table, ratings.problems)
+    else:
+        scale = _scale_of(table, scale, ratings, is_inherited=True)
+    songs: dict[Clip, Song] = {}
     entries = []
-    for row in _rated_rows(path):
+    for row in table:
         song = None
         if found := finder.song(row) or finder.song(row, target.folder):
-            song = songs.setdefault(found.path, Song(_excerpt(found.path, row)))
+            song = songs.setdefault(clip := _excerpt(found.path, row), Song(clip))
         entries.append((row, row.text("file"), song, _rating(row, scale)))
-    ratings = Dataset(path, "ratings", sorted(songs.values(), key=lambda song: song.path))
+    ratings.songs = sorted(songs.values(), key=lambda song: (song.path, song.clip.start))
     ratings.rate(entries)
     ratings.songs = ratings.rated
     require_ratings(path, len(ratings.songs))
+    ratings.require_variety()
     return ratings
+
+
+def _scale_of(
+    table: list[Row], scale: Scale, dataset: Dataset, is_inherited: bool = False
+) -> Scale:
+    """`scale`, once checked. Our own tables need no declaring."""
+    columns, values, plane = (
+        list(table[0].columns) if table else [],
+        values_of(table),
+        scale.moved_to(-1, 1),
+    )
+    if "familiarity" in columns and "valence" in columns and plane.holds(values):
+        dataset.problems.add(
+            f"{table[0].path}: has the columns of mer-tf predict, so its ratings are a model's own "
+            "predictions, unless you have corrected them"
+        )
+    elif columns != KIT_COLUMNS or not plane.holds(values):
+        scale.check(table, dataset.problems)
+        return scale
+    # The rating page writes absolute paths. The table beside it may be filled in on any scale.
+    is_from_the_page = all(os.path.isabs(row.text("file")) for row in table)
+    if not scale.declared or (is_inherited and (is_from_the_page or not scale.holds(values))):
+        return plane
+    scale.check(table, dataset.problems)
+    return scale
 
 
 def require_ratings(table: object, usable: int) -> None:
@@ -82,7 +118,13 @@ def table_name(path: Path | str, folder: Path | None = None) -> str:
     if folder is not None:
         audio_folder, audio_name = os.path.split(path)
         name = os.path.relpath(Path(audio_folder).resolve() / audio_name, folder.resolve())
-    return f"./{name}" if name[:1] in "=+-@" or name[:1].isspace() else name
+    is_formula = name != "-" and (name[:1] in "=+-@" or name[:1].isspace())
+    return as_text(f"./{name}" if is_formula else name)
+
+
+def as_text(name: str) -> str:
+    """A file's name with any byte that is not UTF-8 written out, as in `Caf\\xe9.mp3`."""
+    return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 class _Finder:
@@ -123,7 +165,7 @@ def _rating(row: Row, scale: Scale) -> tuple[float, float]:
 
 
 def _folded(path: Path) -> str:
-    return unicodedata.normalize("NFKC", os.path.abspath(path)).casefold()
+    return unicodedata.normalize("NFKC", as_text(os.path.abspath(path))).casefold()
 
 
 def _split(row: Row) -> str:

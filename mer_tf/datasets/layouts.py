@@ -4,7 +4,8 @@ from pathlib import Path
 
 from mer_tf.audio import Clip, folders
 from mer_tf.datasets import generic, published, quadrants
-from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.scales import Scale
+from mer_tf.datasets.songs import Dataset, Song
 from mer_tf.datasets.tables import SUFFIXES
 from mer_tf.errors import DatasetError, UsageError
 

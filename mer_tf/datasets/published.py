@@ -10,7 +10,8 @@ import numpy as np
 
 from mer_tf.conventions import AXES, EMOTIONS
 from mer_tf.datasets import quadrants
-from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.scales import Scale
+from mer_tf.datasets.songs import Dataset, Song
 from mer_tf.datasets.tables import MissingHeader, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
@@ -25,6 +26,16 @@ class Context(NamedTuple):
     files: list[Path]
     scale: Scale
     timelines: bool
+
+    def own_scale(self, low: float, high: float) -> Scale:
+        """The set's published scale, unless the user declared one."""
+        own = self.scale.moved_to(low, high)
+        if self.scale.declared and self.scale != own:
+            self.dataset.problems.add(
+                f"{self.dataset.folder}: {self.scale.declaration} overrides {self.dataset.layout}'s "
+                f"own scale, {own}; leave it out unless you rescaled the ratings"
+            )
+        return self.scale if self.scale.declared else own
 
 
 def _deam(context: Context) -> None:
@@ -53,7 +64,7 @@ def _pmemo(context: Context) -> None:
     columns = ["musicid", "valencemean", "arousalmean"]
     _rate(context, read_table(context.tables[0], columns), songs, columns, (0, 1))
     if context.timelines and (tables := matching(context.files, "dynamic_annotations" + _TABLE)):
-        scale = context.scale.published(0, 1)
+        scale = context.own_scale(0, 1)
         context.dataset.add_timeline(
             read_table(tables[0], [*columns, "frametime"]),
             lambda row: songs.get(row.value("musicid")),
@@ -79,7 +90,7 @@ def _psic3839(context: Context) -> None:
 
 def _ch818(context: Context) -> None:
     """A song's number is its row. After the first column, each column is one rater."""
-    table, scale = context.tables[0], context.scale.published(-10, 10)
+    table, scale = context.tables[0], context.own_scale(-10, 10)
     valence, arousal = (read_table(table, [], sheet=axis) for axis in AXES)
     if len(valence) != len(arousal):
         raise DatasetError(f"{table}: the two sheets differ in length; give each a row per song")
@@ -100,7 +111,7 @@ def _amg1608(context: Context) -> None:
     """`song_label` is (songs, raters, 2), and most raters did not hear most songs."""
     from scipy import io
 
-    table = context.tables[0]
+    table, scale = context.tables[0], context.own_scale(-1, 1)
     try:
         content = io.loadmat(table, variable_names=["song_label", "song_info"], squeeze_me=True)
         labels = np.asarray(content["song_label"], float)
@@ -115,7 +126,7 @@ def _amg1608(context: Context) -> None:
     for n, (pairs, heard) in enumerate(zip(labels, given, strict=True), 1):
         where = f"{table}, row {n}"
         valence, arousal = (
-            float(np.mean([context.scale.convert(v, where, axis) for v in values] or [math.nan]))
+            float(np.mean([scale.convert(v, where, axis) for v in values] or [math.nan]))
             for axis, values in zip(AXES, pairs[heard].T, strict=True)
         )
         entries.append((where, f"song {n}", songs.get(n), (valence, arousal)))
@@ -229,7 +240,8 @@ def _rate(
 ) -> None:
     """`columns` are the song's number, valence and arousal."""
     number, *axes = columns
-    scale = context.scale.published(*limits)
+    scale = context.own_scale(*limits)
+    scale.check(rows, context.dataset.problems, axes)
     context.dataset.rate(
         (row, f"song {row.text(number)}", songs.get(row.value(number)), scale.pair(row, axes))
         for row in rows

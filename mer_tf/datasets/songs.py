@@ -1,7 +1,7 @@
 """Songs, their ratings, and the checks that every layout shares."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeAlias
@@ -9,50 +9,11 @@ from typing import TypeAlias
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
 from mer_tf.datasets.tables import Row
-from mer_tf.errors import DatasetError, UsageError
+from mer_tf.errors import DatasetError
 from mer_tf.system.console import Problems
 
 Unreadable: TypeAlias = dict[Path, str]
 """The songs that a step could not read, and why. Steps return this beside their result."""
-
-
-@dataclass(frozen=True)
-class Scale:
-    """The range of a table's ratings, and the option that declares another."""
-
-    low: float = -1
-    high: float = 1
-    option: str = "--scale"
-    declared: bool = False
-
-    @classmethod
-    def parse(cls, text: str | None, option: str = "--scale") -> "Scale":
-        if text is None:
-            return cls(option=option)
-        try:
-            low, high = map(float, text.split(":"))
-        except ValueError:
-            low = high = math.nan
-        if not (low < high and math.isfinite(high - low)):
-            raise UsageError(f"{option} {text}: write the lowest and the highest rating, as in 1:9")
-        return cls(low, high, option, declared=True)
-
-    def published(self, low: float, high: float) -> "Scale":
-        """A published set's own scale, unless the user declared one."""
-        return self if self.declared else Scale(low, high, self.option)
-
-    def convert(self, value: float, where: object, axis: str) -> float:
-        """A rating on -1..1. NaN stays NaN."""
-        if value < self.low or value > self.high:
-            raise DatasetError(
-                f"{where}: {axis} {value:g} is outside {self.low:g}..{self.high:g}; "
-                f"mend it, or declare the scale with {self.option} LOW:HIGH"
-            )
-        return (2 * value - self.low - self.high) / (self.high - self.low)
-
-    def pair(self, row: Row, columns: Sequence[str] = AXES) -> tuple[float, float]:
-        valence, arousal = (self.convert(row.value(name), row, name) for name in columns)
-        return valence, arousal
 
 
 @dataclass
@@ -119,6 +80,16 @@ class Dataset:
                 f"{self.folder}: has no ratings of valence and arousal; add labels.csv with the columns "
                 "file, valence and arousal, or file and quadrant"
             )
+
+    def require_variety(self) -> None:
+        """Refuse ratings to learn from that are all the same on an axis: the model would be flat."""
+        for index, axis in enumerate(AXES):
+            values = {song.rating[index] for song in self.songs if song.rating}
+            if len(values) == 1 and len(self.rated) > 1:
+                raise DatasetError(
+                    f"{self.folder}: every rating has the same {axis}, so there is nothing to learn; "
+                    f"rate songs that differ in {axis}"
+                )
 
     def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:
         """Give songs their ratings. An entry is (where it stands, the name there, song, rating)."""

@@ -10,7 +10,8 @@ import numpy as np
 from mer_tf.conventions import DEFAULT
 from mer_tf.datasets import layouts, quadrants
 from mer_tf.datasets.generic import SPLITS
-from mer_tf.datasets.songs import Dataset, Scale, Song
+from mer_tf.datasets.scales import Scale
+from mer_tf.datasets.songs import Dataset, Song
 from mer_tf.datasets.tables import normalised
 from mer_tf.errors import DatasetError, UsageError
 from mer_tf.system.console import say
@@ -44,13 +45,9 @@ def read_sources(
     declared = _declared(scales, found, folders)
     sets = {}
     for name, folder in folders.items():
-        try:
-            sets[name] = layouts.read_dataset(
-                folder, declared.get(folder, Scale(option=_OPTION)), timelines=timelines
-            )
-        except DatasetError as error:
-            hint = f"{_OPTION} {name}=" if len(folders) > 1 else f"{_OPTION} "
-            raise DatasetError(str(error).replace(f"{_OPTION} ", hint)) from error
+        option = f"{_OPTION} {name}=" if len(folders) > 1 else f"{_OPTION} "
+        scale = Scale.parse(declared.get(folder), option)
+        sets[name] = layouts.read_dataset(folder, scale, timelines=timelines)
     joined = Dataset(Path(", ".join(map(str, folders.values()))), "sources", [])
     for name, dataset in sets.items():
         rates_songs = bool(dataset.rated)
@@ -62,6 +59,7 @@ def read_sources(
         joined.songs += dataset.songs
         joined.unreadable |= dataset.unreadable
         joined.problems.take_over(dataset.problems)
+    joined.require_variety()
     return joined
 
 
@@ -132,9 +130,9 @@ def _named(sets: list[tuple[str, Path]]) -> dict[str, Path]:
 
 def _declared(
     scales: Sequence[str], found: list[list[tuple[str, Path]]], folders: dict[str, Path]
-) -> dict[Path, Scale]:
+) -> dict[Path, str]:
     """`found` holds the sets of each argument."""
-    declared: dict[Path, Scale] = {}
+    declared: dict[Path, str] = {}
     if plain := [text for text in scales if "=" not in text]:
         generic = [
             path for path in folders.values() if path.is_dir() and layouts.has_generic_tables(path)
@@ -143,9 +141,9 @@ def _declared(
             for text, sets in zip(plain, found, strict=True):
                 # In a folder of sets, the published ones keep their own scales.
                 own = [path for _, path in sets if len(sets) == 1 or path in generic]
-                declared |= dict.fromkeys(own, Scale.parse(text, _OPTION))
+                declared |= dict.fromkeys(own, text)
         elif len(plain) == len(generic) == 1:
-            declared[generic[0]] = Scale.parse(plain[0], _OPTION)
+            declared[generic[0]] = plain[0]
         else:
             raise UsageError(
                 f"{_OPTION}: {len(plain)} given for {len(found)} sources; give one for each in order, or "
@@ -159,5 +157,5 @@ def _declared(
             )
         if (folder := by_name[name.strip().casefold()]) in declared:
             raise UsageError(f"{_OPTION} {name}={text}: that set has a scale already; give it one")
-        declared[folder] = Scale.parse(text, _OPTION)
+        declared[folder] = text
     return declared

@@ -6,8 +6,9 @@ from pathlib import Path
 from mer_tf import audio
 from mer_tf.audio import Clip, windows
 from mer_tf.audio.encode import encode
-from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
-from mer_tf.datasets import table_name
+from mer_tf.conventions import SAMPLE_RATE, FloatArray
+from mer_tf.datasets import as_text, table_name
+from mer_tf.datasets.generic import KIT_COLUMNS
 from mer_tf.errors import AudioError
 from mer_tf.inference.output import csv_line
 from mer_tf.reports.pages import write_page
@@ -19,7 +20,7 @@ _WHOLE_UP_TO_SECONDS = 45
 
 def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
     """`ratings.csv`, `rate.html`, and the excerpts as MP3, which every browser plays."""
-    table = [csv_line(["file", *AXES, "start", "end"])]
+    table = [csv_line(KIT_COLUMNS)]
     clips = []
     with files.atomic(out) as draft:
         (draft / "clips").mkdir(parents=True)
@@ -33,7 +34,12 @@ def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
             table.append(csv_line([table_name(clip.path, out), "", "", *times.values()]))
             # The browser saves its table to a folder of its own choosing, so the path is absolute.
             clips.append(
-                {"file": str(clip.path.absolute()), "name": clip.path.name, "audio": name} | times
+                {
+                    "file": table_name(clip.path.absolute()),
+                    "name": as_text(clip.path.name),
+                    "audio": name,
+                }
+                | times
             )
         files.write_text(draft / "ratings.csv", "".join(table))
         key = f"mer_tf-{files.fingerprint([out.resolve(), clips])}"
