@@ -12,6 +12,7 @@ from mer_tf.backend import keras
 from mer_tf.datasets.splits import grouped_folds
 from mer_tf.descriptors.properties import measure
 from mer_tf.evaluation import metrics, timelines
+from mer_tf.inference.source_memory import SourceMemory
 from mer_tf.training import alignment
 from mer_tf.training.kernel_ridge import KernelPath
 
@@ -193,3 +194,14 @@ def test_what_changed_names_the_property_that_adaptation_moved():
         verdicts, ["responded", "left that", "alike", "hardly follows"], strict=True
     ):
         assert words in verdict
+
+
+def test_large_effects_of_a_channel_survive_saving(tmp_path):
+    rows, channels = np.eye(8), np.full((2, 8), 1e6)
+    memory = SourceMemory.remember(
+        rows, rows[:, :2], np.arange(8), rows[:, :4], np.arange(8), channels=channels
+    )
+    memory.save(tmp_path / "a.npz")
+    np.testing.assert_array_equal(
+        SourceMemory.from_bytes((tmp_path / "a.npz").read_bytes()).channels, channels
+    )

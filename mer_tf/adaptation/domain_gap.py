@@ -57,10 +57,10 @@ def what_changed(
         probe = RidgeCV(penalties).fit(embedding, (own - own.mean()) / spread)
         was, now = (float(probe.predict(x[measured]).mean()) for x in (before, after))
         gap = float((other.mean() - own.mean()) / spread)
-        differs = (
-            abs(gap) >= _NOTABLE_GAP
-            and stats.ttest_ind(own, other, equal_var=False).pvalue < _SIGNIFICANCE
-        )
+        # From the moments, as a property that all songs share is no cause for a warning.
+        moments = [(x.mean(), x.std(ddof=1) + 1e-9, len(x)) for x in (own, other)]
+        test = stats.ttest_ind_from_stats(*moments[0], *moments[1], equal_var=False)
+        differs = abs(gap) >= _NOTABLE_GAP and test.pvalue < _SIGNIFICANCE
         closed = (
             float((was - now) / gap) if differs and 1 + probe.best_score_ >= _TRACKED_R2 else None
         )

@@ -9,7 +9,7 @@ import numpy as np
 from mer_tf.adaptation import domain_gap, few_shot
 from mer_tf.adaptation.methods import Task, Watcher, adapt_branch, represent
 from mer_tf.conventions import AXES, DEFAULT, FloatArray
-from mer_tf.datasets import Dataset, Unreadable, require_ratings, sample
+from mer_tf.datasets import MIN_RATINGS, Dataset, Unreadable, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
 from mer_tf.inference.model_folder import SongId
@@ -78,8 +78,10 @@ def transfer(
             f"{inputs.origin}: {len(inputs.songs)} readable songs are too few to adapt to; give "
             f"at least {MIN_SONGS}"
         )
+    inputs.require_distinct(MIN_SONGS, "to adapt to")
     if target.rated:
         require_ratings(target.rated.origin, len(target.rated.songs))
+        target.rated.require_distinct(MIN_RATINGS, "to learn from")
 
     branches, choices, before, after = [], [], [], []
     for task in tasks(base, inputs):

@@ -56,7 +56,7 @@ class SourceMemory:
         New music is seldom by one of those artists, so a row's own artist is not among its neighbours.
         """
         rounded = embedding.astype(np.float16).astype(np.float32)
-        memory = cls(rounded, ratings, song, properties, channels.astype(np.float16), np.zeros(0))
+        memory = cls(rounded, ratings, song, properties, channels, np.zeros(0))
         squared = memory._squared_distances(rounded)
         squared[artist[:, None] == artist] = np.inf
         memory.distances = np.sort(memory._near(squared))
@@ -67,6 +67,8 @@ class SourceMemory:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             memory = cls(**arrays)
         memory.embedding = memory.embedding.astype(np.float32)
+        # 0.1.0 stored these in half precision, which musicnn's could overflow.
+        memory.channels = np.nan_to_num(memory.channels, posinf=0, neginf=0)
         return memory
 
     def save(self, path: Path) -> None:
@@ -76,7 +78,7 @@ class SourceMemory:
             ratings=self.ratings.astype(np.float32),
             song=self.song.astype(np.int32),
             properties=self.properties.astype(np.float32),
-            channels=self.channels.astype(np.float16),
+            channels=self.channels.astype(np.float32),
             distances=self.distances.astype(np.float32),
         )
 

@@ -5,14 +5,20 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from mer_tf.audio import Clip
 from mer_tf.cache.windows import Examples, Extractor, window_length
+from mer_tf.conventions import FloatArray
 from mer_tf.datasets import Dataset, Song, Unreadable
-from mer_tf.errors import AudioError
+from mer_tf.errors import AudioError, DatasetError
 from mer_tf.features import FEATURES
 from mer_tf.models import encoders
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
+
+_SAME_SOUND = 0.01
+"""The share of a feature's variance by which another encoding of a song may differ."""
 
 
 @dataclass(frozen=True)
@@ -36,8 +42,27 @@ class Inputs:
     def window_samples(self) -> int:
         return self.extractors[0].window
 
+    def require_distinct(self, least: int, purpose: str) -> None:
+        """Refuse songs that are mostly copies: whatever is fitted to their spread would blow up."""
+        distinct: list[FloatArray] = []
+        for features in self.windows.features(self.windows.firsts).as_numpy_iterator():
+            if not any(_is_copy(features, other) for other in distinct):
+                distinct.append(features)
+            if len(distinct) == least:
+                return
+        raise DatasetError(
+            f"{self.origin}: its {len(self.songs)} songs are copies of only {len(distinct)}, too few "
+            f"{purpose}; give at least {least} different songs"
+        )
+
     def only(self, songs: Sequence[Song]) -> "Inputs":
         return replace(self, by_branch=[examples.only(songs) for examples in self.by_branch])
+
+
+def _is_copy(first: FloatArray, second: FloatArray) -> bool:
+    """Of two windows' (frames, bins)."""
+    first, second = first[: len(second)], second[: len(first)]
+    return bool(np.var(first - second) <= _SAME_SOUND * np.var(first))
 
 
 def extract(origin: object, songs: Sequence[Song], extractors: list[Extractor]) -> Inputs:

@@ -90,6 +90,7 @@ def fit_network(
             f"{inputs.origin}: {len(inputs.songs)} rated songs are left to train on; give at "
             f"least {MIN_SONGS}, rated in labels.csv with the columns file, valence and arousal"
         )
+    inputs.require_distinct(MIN_SONGS, "to train on")
     plan = settings.model.branches()
     if distilled is None and any(name == "bundled" for name, _, _ in plan):
         distilled = DistilledEncoder.bundled()
