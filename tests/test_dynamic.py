@@ -10,8 +10,12 @@ from scipy import signal
 from sklearn.svm import SVR
 
 import mer_tf
+from mer_tf.audio import Clip
 from mer_tf.backend import keras, tf
-from mer_tf.papers.xu2015 import blstm, dbn, feature_sets, fusion, group_d, multiscale
+from mer_tf.cache import sequences
+from mer_tf.datasets import Song
+from mer_tf.datasets.medleys import Medley
+from mer_tf.papers.xu2015 import blstm, dbn, feature_sets, fusion, group_d, multiscale, runs
 from mer_tf.settings import Dynamic, load_settings
 from mer_tf.training.loop import Session
 from mer_tf.training.support_vectors import support_vectors
@@ -106,6 +110,15 @@ def test_cross_validation_scores_each_song_once_from_deams_own_features(source, 
     scores = json.loads((tmp_path / "run" / "metrics.json").read_text())["validation"]["baseline"]
     assert scores["songs"] == 30
     assert scores["valence"]["rmse"] < 1e-4
+
+    song, describer = (
+        Medley.of(Song(Clip(tmp_path / "set" / "1.flac"))),
+        runs.describer(load_settings(Dynamic, tmp_path / "linear.toml", None)),
+    )
+    table = tmp_path / "set" / "features" / "1.csv"
+    header, *rows = table.read_text().splitlines()
+    table.write_text("\n".join([header, *(row.partition(";")[0] + ";7" * 260 for row in rows)]))
+    assert (sequences.describe([song], describer).series[0].features["deam"] == 7).all()
 
 
 def test_a_missing_extra_gets_its_install_command(monkeypatch):

@@ -24,6 +24,8 @@ class Describer(NamedTuple):
     in_worker: Callable[[Sequence[Clip]], Any]
     to_record: Callable[[Any], records.Record] = dict
     """From the worker's result, in this process."""
+    key_of: Callable[[Clip], str] = content_key
+    """Names all that the result depends on."""
 
 
 class Series(NamedTuple):
@@ -55,7 +57,7 @@ class RatedSteps(NamedTuple):
 
 def describe(medleys: Sequence[Medley], describer: Describer) -> Described:
     """The medleys that can be read, with their features."""
-    key_of = functools.cache(content_key)
+    key_of = functools.cache(describer.key_of)
     found = fetch(
         records.Cache(describer.name, [describer.settings, describer.widths]),
         [medley.clips for medley in medleys],

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage, special
 
-from mer_tf.audio import Clip
+from mer_tf.audio import Clip, content_key
 from mer_tf.conventions import SAMPLE_RATE, SILENCE_RMS, STEP, FloatArray
 from mer_tf.datasets import medleys
 from mer_tf.datasets.tables import read_table
@@ -133,14 +133,21 @@ def _open_smile(samples: FloatArray) -> tuple[list[str], FloatArray, FloatArray,
     return names, low_level, deltas, song
 
 
+def deam_table(path: Path) -> Path | None:
+    """The organisers' features of a song of DEAM."""
+    tables = (parent / "features" / f"{path.stem}.csv" for parent in path.absolute().parents)
+    return next((table for table in tables if table.is_file()), None)
+
+
+def key_with_table(clip: Clip) -> str:
+    """A content key that follows the song's table of features too."""
+    table = deam_table(clip.path)
+    return content_key(clip) + (content_key(Clip(table)) if table else "")
+
+
 def _deam_features(path: Path | None, steps: int) -> FloatArray:
     """(steps, 260) from DEAM's `features/<id>.csv`, whose `frameTime` is the start of each second."""
-    tables = (
-        [parent / "features" / f"{path.stem}.csv" for parent in path.absolute().parents]
-        if path
-        else []
-    )
-    table = next((table for table in tables if table.is_file()), None)
+    table = deam_table(path) if path else None
     if table is None:
         raise AudioError(
             f'{path or "samples"}: has no features/<id>.csv of DEAM\'s; train with features = "organisers"'

@@ -10,7 +10,7 @@ from mer_tf.cache.sequences import Describer, Series
 from mer_tf.papers.xu2015 import baselines, dbn, fusion
 from mer_tf.papers.xu2015.ensemble import train_ensemble
 from mer_tf.papers.xu2015.feature_model import FeatureModel
-from mer_tf.papers.xu2015.feature_sets import WIDTHS, describe_medley
+from mer_tf.papers.xu2015.feature_sets import WIDTHS, describe_medley, key_with_table
 from mer_tf.settings import Dynamic
 from mer_tf.training.loop import Session
 from mer_tf.training.support_vectors import standardiser
@@ -22,7 +22,8 @@ def describer(settings: Dynamic) -> Describer:
         {name for run in settings.runs for name in further.get(run, [settings.features])}
     )
     widths = {name: WIDTHS[name] for name in names}
-    return Describer("descriptors", 1, widths, functools.partial(describe_medley, names))
+    found = Describer("descriptors", 1, widths, functools.partial(describe_medley, names))
+    return found._replace(key_of=key_with_table) if "deam" in names else found
 
 
 def fit_runs(
