@@ -5,13 +5,13 @@ import io
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from mer_tf.conventions import AXES, FloatArray
-from mer_tf.system import files
+from mer_tf.reports import fonts
 from mer_tf.system.console import printable
 
 GREY, BLUE, ORANGE, GREEN = "#8a8f98", "#0072b2", "#d55e00", "#009e73"
@@ -178,13 +178,14 @@ def curves(stages: dict[str, list[dict[str, float]]]) -> Figure | None:
     return figure
 
 
-def save(figure: Figure, path: Path) -> None:
-    with files.atomic(path) as draft, warnings.catch_warnings():
+def save(figure: Figure, path: Path | BinaryIO, dpi: int = 120) -> None:
+    """In the format that the name ends with, or else as PNG."""
+    fonts.cover(figure)
+    with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(draft, dpi=120)
+        figure.savefig(path, dpi=dpi)
 
 
 def data_url(figure: Figure) -> str:
-    image = io.BytesIO()
-    figure.savefig(image, format="png", dpi=110)
+    save(figure, image := io.BytesIO(), dpi=110)
     return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
