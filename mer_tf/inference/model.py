@@ -4,9 +4,9 @@ import functools
 import itertools
 import math
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, Self, TypeAlias, cast
+from typing import Any, Self, cast
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -20,9 +20,7 @@ from mer_tf.inference.litert import LiteFunction
 from mer_tf.inference.pooling import SongMean
 from mer_tf.inference.results import Prediction, Timeline
 from mer_tf.inference.source_memory import SourceMemory
-from mer_tf.system import parallel
-
-File: TypeAlias = str | os.PathLike[str] | audio.Clip
+from mer_tf.system import files, parallel
 
 _WINDOWS_AT_A_TIME, _STEPS_AT_A_TIME = 64, 256
 
@@ -49,8 +47,10 @@ class Model:
         """Everything that decides its answers."""
         return self.card.id, self.listeners, self.any_sound
 
-    def predict(self, source: File | ArrayLike, sample_rate: int | None = None) -> Prediction:
-        """Score a whole file, or (samples,) or (samples, channels) at `sample_rate` Hz."""
+    def predict(
+        self, source: audio.Source | ArrayLike, sample_rate: int | None = None
+    ) -> Prediction:
+        """Score a file in any form, or (samples,) or (samples, channels) at `sample_rate` Hz."""
         self.require(timeline=False)
         song = SongMean(self.any_sound)
         _, blocks = self.card.heard(blocks_of(source, sample_rate))
@@ -87,7 +87,9 @@ class Model:
             **further,
         )
 
-    def timeline(self, source: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
+    def timeline(
+        self, source: audio.Source | ArrayLike, sample_rate: int | None = None
+    ) -> Timeline:
         """Emotion every half second of a file, or of (samples,) or (samples, channels)."""
         self.require(timeline=True)
         song = SongMean(self.any_sound)
@@ -107,9 +109,14 @@ class Model:
         value = self._answer(song.outputs()).astype(np.float32)
         return Timeline.of(pooling.around_song(np, steps[:, :2], steps[:, 2:], value))
 
-    def predict_all(self, files: Sequence[File]) -> Iterator[Prediction | AudioError]:
+    def predict_all(self, sources: Iterable[audio.Source]) -> Iterator[Prediction | AudioError]:
         """Score files on all cores, in order. A file that cannot be read yields its error."""
-        return parallel.map_files(self.predict, files)
+        if audio.is_file(sources):
+            raise UsageError(
+                "predict_all takes several files, such as a list; for one, use predict"
+            )
+        self.require(timeline=False)
+        return parallel.map_files(self.predict, sources, stays_here=is_local)
 
     def answering_as(self, listeners: str, *, any_sound: bool) -> Self:
         """The same model for other listeners, without reading its folder again."""
@@ -186,10 +193,17 @@ def both_axes(outputs: dict[str, FloatArray]) -> FloatArray:
     return np.stack([outputs[axis] for axis in AXES], axis=-1)
 
 
-def blocks_of(source: File | ArrayLike, sample_rate: int | None) -> Iterable[FloatArray]:
+def blocks_of(source: audio.Source | ArrayLike, sample_rate: int | None) -> Iterable[FloatArray]:
     """Mono blocks of shape (samples,) at 22,050 Hz."""
-    if isinstance(source, str | os.PathLike | audio.Clip):
+    if audio.is_file(source):
         return audio.stream(source)
     if sample_rate is None:
         raise AudioError("samples do not say their rate; pass sample_rate")
     return audio.stream_array(cast(ArrayLike, source), sample_rate)
+
+
+def is_local(source: object) -> bool:
+    """Whether a worker process could not read it."""
+    if isinstance(source, str | os.PathLike):
+        return files.is_stream(os.fspath(source))
+    return not isinstance(source, audio.Clip | bytes)

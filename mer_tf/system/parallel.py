@@ -1,12 +1,14 @@
 """Work on many files with all cores. Decoding holds the interpreter lock, so it takes processes."""
 
 import itertools
+import multiprocessing
+import operator
 import os
 import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
 from typing import TypeVar
 
@@ -16,7 +18,7 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_WORTH_A_POOL = 8
+_WORTH_A_POOL, _LARGEST_CHUNK = 8, 4
 WORKERS = "MER_TF_WORKERS"
 
 
@@ -27,31 +29,49 @@ def workers() -> int:
     chosen = os.environ.get(WORKERS, "")
     if chosen and not (chosen.isdecimal() and int(chosen)):
         raise UsageError(f"{WORKERS}={chosen}: set it to a whole number from 1 up")
+    # In the caller's own pool the cores are taken, and a daemon may start no process.
+    if multiprocessing.parent_process() is not None:
+        return 1
     return int(chosen or loky.cpu_count())
 
 
 def map_files(
-    function: Callable[[Item], Result], items: Sequence[Item], *, chunk: int = 4
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    *,
+    stays_here: Callable[[Item], bool] = lambda _: False,
 ) -> Iterator[Result | AudioError]:
     """`function` of each item, in order, with the error in place of a file that cannot be read.
 
-    Only a few results wait at a time, so memory does not grow with the number of items.
+    Only a few results wait at a time, so memory does not grow with the number of items. `stays_here`
+    marks those that only this process can read, such as an open file.
     """
-    if len(items) < _WORTH_A_POOL or (count := workers()) == 1:
-        for item in items:
-            yield from _apply(function, [item])
-        return
+    expected = operator.length_hint(items)
+    for here, run in itertools.groupby(items, stays_here):
+        first = [] if here else list(itertools.islice(run, _WORTH_A_POOL))
+        every = itertools.chain(first, run)  # noqa: B031 (it goes on where `first` ended)
+        if len(first) < _WORTH_A_POOL or workers() == 1:
+            yield from (attempt(function, item) for item in every)
+        else:
+            yield from _in_pool(function, every, expected)
+
+
+def _in_pool(
+    function: Callable[[Item], Result], items: Iterator[Item], expected: int
+) -> Iterator[Result | AudioError]:
     import loky
 
     # loky neither forks TensorFlow's threads nor runs the caller's script again.
     pool = loky.get_reusable_executor(
-        count, timeout=20, env=_ONE_THREAD, initializer=_follow, initargs=(os.getpid(),)
+        count := workers(),
+        timeout=20,
+        env=_ONE_THREAD,
+        initializer=_follow,
+        initargs=(os.getpid(),),
     )
-    chunk = max(1, min(chunk, len(items) // (8 * count)))
-    jobs = (
-        pool.submit(_apply, function, items[start : start + chunk])
-        for start in range(0, len(items), chunk)
-    )
+    size = max(1, min(_LARGEST_CHUNK, expected // (8 * count)))
+    chunks = iter(lambda: list(itertools.islice(items, size)), [])
+    jobs = (pool.submit(_apply, function, chunk, os.getcwd()) for chunk in chunks)
     waiting: deque[Future[list[Result | AudioError]]] = deque(itertools.islice(jobs, 3 * count))
     try:
         while waiting:
@@ -80,11 +100,16 @@ def _follow(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _apply(function: Callable[[Item], Result], items: Sequence[Item]) -> list[Result | AudioError]:
-    results: list[Result | AudioError] = []
-    for item in items:
-        try:
-            results.append(function(item))
-        except AudioError as error:
-            results.append(error)
-    return results
+def _apply(
+    function: Callable[[Item], Result], items: Sequence[Item], folder: str
+) -> list[Result | AudioError]:
+    """Workers outlive a call, so they follow the caller to its working `folder`."""
+    os.chdir(folder)
+    return [attempt(function, item) for item in items]
+
+
+def attempt(function: Callable[[Item], Result], item: Item) -> Result | AudioError:
+    try:
+        return function(item)
+    except AudioError as error:
+        return error

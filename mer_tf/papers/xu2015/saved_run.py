@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import ArrayLike
 
+from mer_tf.audio import Source
 from mer_tf.audio.windows import SILENT
-from mer_tf.inference.model import File, Model, blocks_of, both_axes
+from mer_tf.inference.model import Model, blocks_of, both_axes
 from mer_tf.inference.results import Timeline
 from mer_tf.papers.xu2015 import feature_sets
 
@@ -15,7 +16,7 @@ from mer_tf.papers.xu2015 import feature_sets
 class SavedRun(Model):
     """A model of the kind `features`, whose TFLite file takes descriptors instead of audio."""
 
-    def timeline(self, source: File | ArrayLike, sample_rate: int | None = None) -> Timeline:
+    def timeline(self, source: Source | ArrayLike, sample_rate: int | None = None) -> Timeline:
         """Emotion every half second of a file, or of (samples,) or (samples, channels)."""
         path = (
             Path(source) if isinstance(source, str | os.PathLike) else getattr(source, "path", None)
