@@ -34,7 +34,7 @@ def songs(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for index, name in enumerate(NAMES):
         write_wav(tmp_path / "music" / name, music(1 + index, index))
-    for name in ("cover.jpg", "album.m3u", "._LOUD.WAV", ".hidden/a.mp3"):
+    for name in ("cover.jpg", "album.m3u", "._LOUD.WAV", ".git/a.mp3"):
         (tmp_path / "music" / name).parent.mkdir(exist_ok=True)
         (tmp_path / "music" / name).write_text("not audio")
     return tmp_path / "music"
@@ -198,7 +198,7 @@ def test_bad_files_are_named_and_the_rest_is_scored(songs):
         "nan.wav",
         "missing.mp3",
     )
-    assert len(result.err.splitlines()) == 6
+    assert len(result.err.splitlines()) == 7
     assert len(rows_of(result.out)) == len(NAMES)
 
 
@@ -225,7 +225,9 @@ def test_plot_and_embeddings(model, songs):
 
 def test_wrong_usage_loses_nothing(songs):
     (table := songs.parent / "kept.csv").write_text("kept")
-    mer_tf_command("predict", "missing.mp3", "--output", table).failed(1, "missing.mp3")
+    mer_tf_command("predict", "missing.mp3", "--output", table, "--overwrite").failed(
+        1, "missing.mp3"
+    )
     mer_tf_command("predict", songs, "--output", songs / "LOUD.WAV").failed(2, "LOUD.WAV")
     mer_tf_command("predict", songs, "--plot", "plane.doc").failed(2, ".png")
     mer_tf_command("predict", songs, "--format", "xml").failed(2)

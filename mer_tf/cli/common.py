@@ -3,16 +3,21 @@
 Command modules import their work inside the command, so `--help` and usage errors are quick.
 """
 
+import collections
+import contextlib
 import errno
 import os
 import re
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NoReturn
 
 import typer
+from typer.core import TyperCommand
 
 from mer_tf.errors import MerError, UsageError
+from mer_tf.system import interrupts
 from mer_tf.system.console import say
 
 if TYPE_CHECKING:
@@ -59,6 +64,9 @@ RatingsOption = Annotated[
 RunOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder. [default: a new one in runs/]")
 ]
+OverwriteOption = Annotated[
+    bool, typer.Option("--overwrite", help="Replace files that this command did not write.")
+]
 RunnerOption = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Run on Apache Beam: local, FlinkRunner, SparkRunner, ..."),
@@ -69,22 +77,42 @@ BeamOption = Annotated[
 ]
 
 
+@contextlib.contextmanager
 def cluster(
-    runner: str | None, options: list[str] | None, failures: Path | None
-) -> "Cluster | None":
+    runner: str | None, options: list[str] | None, failures: Path | None, overwrite: bool
+) -> Iterator["Cluster | None"]:
     if not runner:
         if options:
             raise UsageError("--beam needs a --runner")
-        return None
+        yield None
+        return
     if failures is None:
         raise UsageError("--runner needs --output, in a folder that every worker can write to")
-    from mer_tf.inference.beam import Cluster
+    from mer_tf.inference import beam
+    from mer_tf.workflows.destination import Destination
 
-    return Cluster(runner, [f"--{option.lstrip('-')}" for option in options or []], failures)
+    flags = [f"--{option.lstrip('-')}" for option in options or []]
+    with Destination(failures, overwrite, beam.lists_failures).claimed() as table:
+        yield beam.Cluster(runner, flags, failures.parent, table.write_text)
+
+
+class _Command(TyperCommand):
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        """The parser itself lets the last of a repeated option win, without a word."""
+        given = self.make_parser(ctx).parse_args(list(args))[2]
+        for option, count in collections.Counter(given).items():
+            if count > 1 and not (option.multiple or getattr(option, "is_flag", False)):
+                raise UsageError(f"{option.opts[0]} is given {count} times; it takes one value")
+        return super().parse_args(ctx, args)
+
+
+class _App(typer.Typer):
+    def command(self, *arguments: Any, **options: Any) -> Any:
+        return super().command(*arguments, cls=_Command, **options)
 
 
 def new_app() -> typer.Typer:
-    return typer.Typer(
+    return _App(
         add_completion=False,
         rich_markup_mode=None,
         pretty_exceptions_enable=False,
@@ -98,7 +126,10 @@ def run(app: typer.Typer) -> None:
         # A file's name is passed through as it is, even if it is not valid text.
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:
-        app()
+        with interrupts.remembered():
+            app()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except MerError as error:
         _fail(str(error), 2 if isinstance(error, UsageError) else 1)
     except OSError as error:

@@ -12,13 +12,18 @@ from mer_tf.cli.common import DatasetArgument, ModelOption, ScaleOption, finish
 from mer_tf.errors import DatasetError
 from mer_tf.system.console import say
 
+_ROUNDING = 0.005
+"""No listeners come this close to a model."""
+
 TimelineOption = Annotated[bool, typer.Option("--timeline", help="A value every half second.")]
 
 
 def predict(
     paths: Annotated[
         list[str],
-        typer.Argument(metavar="PATH...", help="Audio files and folders.", show_default=False),
+        typer.Argument(
+            metavar="PATH...", help="Audio files and folders, or - for a pipe.", show_default=False
+        ),
     ],
     model: ModelOption = None,
     listeners: common.ListenersOption = None,
@@ -26,13 +31,14 @@ def predict(
     emotions: Annotated[bool, typer.Option("--emotions", help="Add nine named emotions.")] = False,
     any_sound: common.AnySoundOption = False,
     style: Annotated[
-        Literal["table", "csv", "jsonl"] | None,
+        Literal["table", "csv", "tsv", "json", "jsonl"] | None,
         typer.Option("--format", help="[default: by the ending of --output, else table]"),
     ] = None,
     output: Annotated[
         Path | None,
         typer.Option(
-            metavar="FILE", help="Write here. If interrupted, the same command carries on."
+            metavar="FILE",
+            help="Write .csv, .tsv, .json, .jsonl, .xlsx, .parquet or .txt. A stopped run resumes.",
         ),
     ] = None,
     plot: Annotated[
@@ -41,17 +47,19 @@ def predict(
     embeddings: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Save the representations as NumPy's .npz.")
     ] = None,
+    overwrite: common.OverwriteOption = False,
     runner: common.RunnerOption = None,
     beam: common.BeamOption = None,
 ) -> None:
     """Score songs."""
-    from mer_tf.workflows.predict import Outputs, score
+    from mer_tf.workflows.outputs import Outputs
+    from mer_tf.workflows.predict import score
 
-    outputs = Outputs(style, output, plot, embeddings, timeline, emotions)
-    cluster = common.cluster(runner, beam, output and output.with_suffix(".failed.csv"))
-    finish(
-        score(mer_tf.load(model, listeners=listeners, any_sound=any_sound), paths, outputs, cluster)
-    )
+    outputs = Outputs(style, output, plot, embeddings, timeline, emotions, overwrite)
+    opened = mer_tf.load(model, listeners=listeners, any_sound=any_sound)
+    failures = outputs.table and outputs.table.with_suffix(".failed.csv")
+    with common.cluster(runner, beam, failures, overwrite) as cluster:
+        finish(score(opened, paths, outputs, cluster))
 
 
 def evaluate(
@@ -66,6 +74,7 @@ def evaluate(
     ] = None,
 ) -> None:
     """Compare a model's answers with a dataset's ratings."""
+    from mer_tf.conventions import AXES
     from mer_tf.datasets import Scale, medleys, read_dataset
     from mer_tf.evaluation import assessment, metrics, timelines
     from mer_tf.workflows.left_out import LeftOut
@@ -80,6 +89,8 @@ def evaluate(
     found = (timelines.assess_timelines if timeline else assessment.assess)(opened, songs)
     scores, notes, left_out = found.scores, found.notes, LeftOut(music)
     left_out.add(found.unreadable)
+    if scores and max(scores[axis]["rmse"] for axis in AXES) < _ROUNDING:
+        notes.append("These ratings are this model's own predictions, so the scores say nothing.")
     for note in notes:
         say(note)
     if scores is None:

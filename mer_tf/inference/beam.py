@@ -7,7 +7,6 @@ import functools
 import json
 import logging
 import os
-import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,6 +20,7 @@ from mer_tf.system import files, parallel
 Batch = list[tuple[int, str]]
 
 _BATCH = 64
+_FAILURES = "file,error\n"
 _LOCAL = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 
 
@@ -28,8 +28,10 @@ _LOCAL = "apache_beam.runners.portability.fn_api_runner.FnApiRunner"
 class Cluster:
     runner: str
     options: Sequence[str]
-    failures: Path
-    """The table of files that failed. The workers' results are gathered beside it."""
+    folder: Path
+    """Where the workers' results are gathered."""
+    write_failures: Callable[[str], None]
+    """Takes the table of files that failed, which lies in `folder`."""
 
     def __post_init__(self) -> None:
         require_extra("apache_beam", "beam")
@@ -44,22 +46,19 @@ class Cluster:
         numbered = [(index, str(path.absolute())) for index, path in enumerate(paths)]
         size = max(1, min(_BATCH, len(paths) // 8))
         batches = [numbered[start : start + size] for start in range(0, len(paths), size)]
-        self.failures.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(
-            prefix=".beam-", dir=self.failures.parent.absolute()
-        ) as work:
+        with files.drafting(self.folder.absolute()) as work:
             if batches:
                 self._run(
                     functools.partial(_lines, function, str(files.cache_folder().absolute())),
                     batches,
-                    work,
+                    str(work),
                 )
-            errors, results = (_gathered(Path(work), name) for name in ("failed", "done"))
+            errors, results = (_gathered(work, name) for name in ("failed", "done"))
         rows = [
-            [table_name(paths[index], self.failures.parent), json.loads(errors[index])]
+            [table_name(paths[index], self.folder), json.loads(errors[index])]
             for index in sorted(errors)
         ]
-        files.write_text(self.failures, "".join(map(csv_line, [["file", "error"], *rows])))
+        self.write_failures(_FAILURES + "".join(map(csv_line, rows)))
         for index in range(len(paths)):
             yield (
                 AudioError(json.loads(errors[index]))
@@ -97,6 +96,11 @@ class Cluster:
             raise MerError(f"the Beam job failed: {str(error).strip().splitlines()[-1]}") from error
         if state not in (None, "DONE"):
             raise MerError(f"the Beam job ended as {state}; see the runner's logs")
+
+
+def lists_failures(path: Path) -> bool:
+    with path.open(errors="replace") as file:
+        return file.read(len(_FAILURES)) == _FAILURES
 
 
 def _is(line: tuple[str, str], name: str) -> bool:

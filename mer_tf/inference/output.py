@@ -1,23 +1,42 @@
-"""Predictions as lines of a table, of CSV or of JSON Lines."""
+"""Predictions as lines of a table, of CSV, of TSV or of JSON."""
 
 import csv
 import io
 import json
 import math
+import re
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from typing import Literal, TypeAlias, cast
 
-from mer_tf.conventions import EMOTIONS, FloatArray
-from mer_tf.datasets import table_name
+from mer_tf.conventions import EMOTIONS, INTERVALS, FloatArray
+from mer_tf.datasets import as_text, table_name
 from mer_tf.inference.results import Prediction
 from mer_tf.system.console import printable
 
-Format: TypeAlias = Literal["table", "csv", "jsonl"]
+Format: TypeAlias = Literal["table", "csv", "tsv", "json", "jsonl"]
 Cell: TypeAlias = str | float | None
+Rows: TypeAlias = tuple[str, list[dict[str, Cell]]]
+"""A song's name and its rows."""
 
+_SEPARATORS = {"csv": ",", "tsv": "\t"}
 STRONGEST = "emotions"
 """The table for people to read has one column for the two strongest emotions, instead of nine."""
 _WIDTHS = {STRONGEST: len("joyful_activation 0.50, tenderness 0.50")}
+_NUMBER = r"(-?\d\.\d{6})?"
+_JSON = r'\{"file": .*, ("familiarity": .*|"time": [\d.]+, "valence": \S+, "arousal": \S+)\}\n'
+_OWN_LINES = [
+    (
+        "file,valence,arousal,familiarity(,({}))*\n".format(
+            "|".join(["mood", "music", "reason", *INTERVALS, *EMOTIONS])
+        ),
+        rf'("(?:[^"]|"")*"|[^,]*)(,{_NUMBER}){{3}}(,.*)?\n',
+    ),
+    ("file,time,valence,arousal\n", rf".*,\d+\.[05](,{_NUMBER}){{2}}\n"),
+    (_JSON, _JSON),
+    (r" *(time  valence  arousal|valence  arousal  familiarity) .*file\n", r"[ \d].*\n"),
+]
+"""The first line and the others, of each format."""
 
 
 def cell(prediction: Prediction, column: str) -> Cell:
@@ -27,32 +46,49 @@ def cell(prediction: Prediction, column: str) -> Cell:
     return ", ".join(f"{name} {share:.2f}" for share, name in shares[:2] if not math.isnan(share))
 
 
-def csv_line(cells: Iterable[object]) -> str:
+def csv_line(cells: Iterable[object], separator: str = ",") -> str:
     line = io.StringIO()
     # The writer quotes a line break only if it is part of its own line ending.
-    csv.writer(line, lineterminator="\r\n").writerow(cells)
+    csv.writer(line, delimiter=separator, lineterminator="\r\n").writerow(cells)
     return line.getvalue().removesuffix("\r\n") + "\n"
 
 
 def header(columns: Sequence[str], style: Format) -> str:
     """`columns` are those after `file`."""
-    return "" if style == "jsonl" else line("file", {name: name for name in columns}, style)
+    if style in ("json", "jsonl"):
+        return "[\n" if style == "json" else ""
+    return line("file", {name: name for name in columns}, style)
+
+
+def texts(columns: Sequence[str], songs: Iterable[Rows], style: Format) -> Iterator[str]:
+    """A whole file's text, a song at a time. There is none without a song."""
+    before, between = header(columns, style), "," * (style == "json")
+    for file, rows in songs:
+        yield before + between.join(line(file, cells, style) for cells in rows)
+        before = between
+    if before == ",":
+        yield "]\n"
+
+
+def values(cells: dict[str, Cell]) -> dict[str, Cell]:
+    """As formats with types hold them: rounded, and None for NaN."""
+    return {
+        name: (None if math.isnan(x) else round(x, 6)) if isinstance(x, float) else x
+        for name, x in cells.items()
+    }
 
 
 def line(file: str, cells: dict[str, Cell], style: Format) -> str:
     """One row. NaN is empty, or null in JSON."""
-    values = {name: None if _is_nan(cell) else cell for name, cell in cells.items()}
-    if style == "jsonl":
-        rounded = {k: round(v, 6) if isinstance(v, float) else v for k, v in values.items()}
-        return json.dumps({"file": file} | rounded) + "\n"
-    if style == "csv":
-        return csv_line(
-            [table_name(file), *(_text(name, cell, 6) for name, cell in values.items())]
-        )
+    if style in ("json", "jsonl"):
+        return json.dumps({"file": as_text(file)} | values(cells)) + "\n"
+    if style in _SEPARATORS:
+        row = [table_name(file), *(_text(name, cell, 6) for name, cell in cells.items())]
+        return csv_line(row, _SEPARATORS[style])
     # The file comes last, so that rows line up without knowing the names to come.
     padded = [
         f"{_text(name, cell, 2):>{_WIDTHS.get(name, max(7, len(name)))}}"
-        for name, cell in values.items()
+        for name, cell in cells.items()
     ]
     return "  ".join([*padded, printable(file)]) + "\n"
 
@@ -63,11 +99,19 @@ def steps(emotion: FloatArray) -> Iterator[dict[str, Cell]]:
         yield {"time": step / 2, "valence": valence, "arousal": arousal}
 
 
-def _is_nan(cell: Cell) -> bool:
-    return isinstance(cell, float) and math.isnan(cell)
-
-
 def _text(column: str, cell: Cell, decimals: int) -> str:
     if isinstance(cell, float):
-        return f"{cell:.{1 if column == 'time' else decimals}f}"
+        return "" if math.isnan(cell) else f"{cell:.{1 if column == 'time' else decimals}f}"
     return cell or ""
+
+
+def is_ours(path: Path) -> bool:
+    """Whether every line is as `predict` writes it, which an edit or a spreadsheet seldom leaves."""
+    with path.open(encoding="utf-8", errors="replace", newline="") as file:
+        first = file.readline(1000)
+        return any(
+            re.fullmatch(head, first) and all(re.fullmatch(row, text) for text in file)
+            for head, row in _OWN_LINES
+            # Listeners' ratings over time have the same columns.
+            if not (path.stem.lower() == "timeline" and head.startswith("file,time"))
+        )
