@@ -162,7 +162,7 @@ def test_a_killed_run_resumes_and_shuffled_target_ratings_change_no_weight(
     for sign in (
         "cache/*/.draft-*",
         "run/.checkpoints/*/pretraining.npz",
-        "run/.draft-*/model.keras",
+        "run/.draft-*/*/model.keras",
     ):
         with subprocess.Popen(command) as process:
             while process.poll() is None and not list(tmp_path.glob(sign)):

@@ -95,6 +95,7 @@ def test_a_full_disk_gets_one_clear_line_and_leaves_the_model_whole(
             tmp_path / "none.toml",
             "--out",
             model,
+            "--overwrite",
         ],
     }[command]
     (tmp_path / "none.toml").write_text('[adaptation]\nmethod = "none"')

@@ -84,7 +84,9 @@ def test_a_flac_split_at_a_frame_is_whole_and_one_cut_anywhere_else_is_not():
 def test_an_mp3_that_states_no_length_is_never_cut_off():
     file = io.BytesIO()
     quiet_start = np.pad(SONG, (2 * RATE, 0))
-    soundfile.write(file, quiet_start, RATE, format="MP3", bitrate_mode="VARIABLE", compression_level=0)
+    soundfile.write(
+        file, quiet_start, RATE, format="MP3", bitrate_mode="VARIABLE", compression_level=0
+    )
     data = file.getvalue()
     with av.open(io.BytesIO(data)) as container:
         first = next(container.demux()).pos

@@ -65,12 +65,11 @@ def adapt(
     songs: SongsOption = None,
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Adapt a model to your music, and to your ratings if you give some. Needs no source audio."""
     from mer_tf.datasets import Scale, read_dataset, read_ratings
-    from mer_tf.inference import model_folder
     from mer_tf.settings import Settings, load_settings
-    from mer_tf.system import files
     from mer_tf.workflows import run_folder
 
     settings = load_settings(Settings, config, seed)
@@ -79,21 +78,15 @@ def adapt(
     unadapted.require(timeline=False)
     if out.resolve() == unadapted.folder.resolve():
         raise UsageError(f"{out}: is the model to start from; give --out a new folder")
-    model_folder.claim(
-        out, model_folder.CARD, {*model_folder.FILES, *run_folder.RESULTS, run_folder.CONFIG}
-    )
     labels_scale = Scale.parse(scale)
     music = read_dataset(dataset, labels_scale)
-    own_scale = Scale.parse(ratings_scale, "--ratings-scale") if ratings_scale else labels_scale
-    given = read_ratings(ratings, own_scale, music) if ratings else None
+    given = read_ratings(ratings, labels_scale, music, ratings_scale) if ratings else None
     key = run_folder.identify(settings, [music, given], unadapted.key)
 
-    from mer_tf.workflows.adapt import adapt_model
+    request = run_folder.Request("adapt", out, overwrite, [config, ratings])
+    with run_folder.one_model(request, settings, key) as folder:
+        from mer_tf.workflows.adapt import adapt_model
 
-    with files.atomic(out) as draft:
-        draft.mkdir()
-        left_out = adapt_model(
-            unadapted, music, given, settings, draft, files.cache_folder() / "checkpoints" / key
-        )
+        left_out = adapt_model(unadapted, music, given, settings, folder)
     run_folder.announce(out, out)
     common.finish(left_out.songs)

@@ -17,6 +17,7 @@ def features(
     failed: Annotated[
         Path, typer.Option(metavar="FILE", help="With --runner, the table of files that failed.")
     ] = Path("features.failed.csv"),
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Fill the feature cache ahead of training on a dataset."""
 
@@ -27,11 +28,10 @@ def features(
     settings = load_settings(Settings, config, None)
     music = read_audio(dataset)
     music.require_audio()
-    cluster = common.cluster(runner, beam, failed)
+    with common.cluster(runner, beam, failed, overwrite) as cluster:
+        from mer_tf.workflows.features import fill_cache
 
-    from mer_tf.workflows.features import fill_cache
-
-    left_out = fill_cache(music, settings, cluster).songs
+        left_out = fill_cache(music, settings, cluster).songs
     print(f"The features of {len(music.songs) - len(left_out)} songs are in {cache_folder()}")
     common.finish(left_out)
 
@@ -54,11 +54,14 @@ def export(
         Path | None,
         typer.Option(metavar="DATASET", help="With --tflite, music to measure its error on."),
     ] = None,
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Add a numbered version for TF Serving, or write a smaller TFLite file."""
     import mer_tf
     from mer_tf.datasets import read_audio
     from mer_tf.inference import model_folder
+    from mer_tf.workflows.destination import Destination
+    from mer_tf.workflows.left_out import LeftOut
 
     opened = mer_tf.load(model, listeners=listeners)
     opened.require(timeline=False)
@@ -72,26 +75,24 @@ def export(
         raise UsageError(
             "a TFLite file scores any sound, for all listeners; give --tflite without those options"
         )
-    songs = read_audio(music) if music else None
+    if not (tflite and music):
+        from mer_tf.export import saved_model
+        from mer_tf.models.trained import Trained
 
-    from mer_tf.export import quantize, saved_model
-    from mer_tf.models.trained import Trained
-    from mer_tf.workflows.left_out import LeftOut
+        base = out or opened.folder / model_folder.SAVED_MODEL
+        print(saved_model.add_version(Trained.load(model, listeners), base, any_sound))
+        return
+    songs, path = read_audio(music), (out or opened.folder) / f"model-{tflite}.tflite"
+    with Destination(path, overwrite, model_folder.is_narrowed).claimed() as destination:
+        from mer_tf.export import quantize
 
-    if tflite and songs:
-        path = (out or opened.folder) / f"model-{tflite}.tflite"
         left_out = LeftOut(songs)
         variant = left_out.after(quantize.measure_variant(opened, tflite, songs))
-        print(quantize.write_variant(opened, variant, path))
-        common.finish(left_out.songs)
-    else:
-        print(
-            saved_model.add_version(
-                Trained.load(model, listeners),
-                out or opened.folder / model_folder.SAVED_MODEL,
-                any_sound,
-            )
-        )
+        description = quantize.describe_variant(opened, variant, path)
+        with destination.draft() as draft:
+            draft.write_bytes(variant.content)
+    print(description)
+    common.finish(left_out.songs)
 
 
 def tune(
@@ -107,6 +108,7 @@ def tune(
     source_scale: common.SourceScalesOption = None,
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Search for better settings: of pre-training on --source, and of adaptation to --target.
 
@@ -127,16 +129,16 @@ def tune(
     key = run_folder.identify(
         settings, [rated, music], None if source else mer_tf.load(model).card.id
     )
-    with run_folder.running(out, settings, key, keep_checkpoints=True) as trials_folder:
+    request = run_folder.Request("tune", out, overwrite, [config])
+    with run_folder.running(request, settings, key, keep_checkpoints=True) as folder:
         from mer_tf.models.trained import Trained
         from mer_tf.workflows import tuning
 
         base = None if source else Trained.load(model)
-        logs = out / run_folder.TENSORBOARD
         best, left_out = tuning.search_settings(
-            rated, music, base, settings, trials=trials, folder=trials_folder, logs=logs
+            rated, music, base, settings, trials=trials, folder=folder.checkpoints, logs=folder.logs
         )
-        files.write_text(out / run_folder.BEST, best.to_toml())
+        files.write_text(folder.draft / run_folder.BEST, best.to_toml())
     print(f"Settings:    --config {out / run_folder.BEST}")
     run_folder.announce(out)
     common.finish(left_out.songs)

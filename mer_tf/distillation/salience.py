@@ -12,7 +12,6 @@ from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.datasets import Song
 from mer_tf.features import hcqt
 from mer_tf.features.salience import FastSalience, Salience
-from mer_tf.system import files
 from mer_tf.training.loop import Session
 
 _CROP = 16
@@ -30,7 +29,7 @@ def label_songs(songs: Sequence[Song]) -> Examples:
 def distil(taught: Examples, rounds: int, path: Path) -> None:
     """Train the small network on what `label_songs` gave, and write its weights."""
     network = _train(taught, rounds, Session("", 0).stage("salience"))
-    with files.atomic(path) as draft, draft.open("wb") as file:
+    with path.open("wb") as file:
         np.savez(file, *network.get_weights())
 
 

@@ -26,6 +26,7 @@ def cross_cultural(
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
     out: common.RunOption = None,
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Train on the source, adapt to the target, export, and report.
 
@@ -38,8 +39,7 @@ def cross_cultural(
     from mer_tf.workflows import run_folder
 
     settings = load_settings(Settings, config, seed)
-    scale = Scale.parse(target_scale, "--target-scale")
-    rating_scale = Scale.parse(ratings_scale, "--ratings-scale") if ratings_scale else scale
+    scale = Scale.parse(target_scale, "--target-scale ")
     if ratings and not target:
         raise UsageError("--ratings are ratings of a target; name it with --target")
     if target and not source and settings.model != Settings().model:
@@ -61,13 +61,14 @@ def cross_cultural(
                 f"{config}: the thesis's protocol takes --source and --target, and no --ratings"
             )
         music.require_ratings()
-    given = read_ratings(ratings, rating_scale, music) if ratings and music else None
+    given = read_ratings(ratings, scale, music, ratings_scale) if ratings and music else None
     key = run_folder.identify(settings, [rated, music, given])
     out = out or Path("runs", f"cross_cultural-{key[:6]}")
-    with run_folder.running(out, settings, key) as checkpoints:
+    request = run_folder.Request("cross_cultural", out, overwrite, [config, ratings])
+    with run_folder.running(request, settings, key) as folder:
         from mer_tf.workflows.cross_cultural import train_and_adapt
 
-        left_out = train_and_adapt(rated, music, given, settings, out, checkpoints, notes)
+        left_out = train_and_adapt(rated, music, given, settings, folder, notes)
     run_folder.announce(out, out / "model")
     common.finish(left_out.songs)
 

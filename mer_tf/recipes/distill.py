@@ -28,6 +28,7 @@ def distill(
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
     out: common.RunOption = None,
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Distil an encoder from the teachers on the training split's audio, then fit its heads twice.
 
@@ -47,7 +48,10 @@ def distill(
         dataset.require_audio()
     key = run_folder.identify(settings, [music, *sounds], keep_encoder)
     out = out or Path("runs", f"distill-{key[:6]}")
-    with run_folder.running(out, settings, key) as checkpoints:
+    request = run_folder.Request(
+        "distill --keep-encoder" if keep_encoder else "distill", out, overwrite, [config]
+    )
+    with run_folder.running(request, settings, key) as folder:
         from mer_tf.workflows.distill import build_model
 
         left_out = build_model(
@@ -55,8 +59,7 @@ def distill(
             sounds,
             settings,
             keep_encoder,
-            out,
-            checkpoints,
+            folder,
         )
     run_folder.announce(out, out / "model")
     common.finish(left_out.songs)

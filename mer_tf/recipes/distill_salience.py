@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from mer_tf.cli import common
+from mer_tf.errors import UsageError
 
 app = common.new_app()
 
@@ -23,19 +24,24 @@ def distill_salience(
         int, typer.Option(metavar="N", min=1, help="Songs to draw from the training split.")
     ] = 200,
     rounds: Annotated[int, typer.Option(metavar="N", min=1, help="Rounds of 400 steps.")] = 8,
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Have the published network label the first 5 s of some songs, and train the small one on that."""
     from mer_tf.datasets import read_dataset, sample
+    from mer_tf.workflows.destination import Destination
+    from mer_tf.workflows.left_out import LeftOut
 
     datasets = [read_dataset(folder) for folder in source]
     music = [song for dataset in datasets for song in dataset.songs]
     drawn = sample([song for song in music if song.split in ("", "train")], songs, 0)
 
-    from mer_tf.distillation import salience
-    from mer_tf.workflows.left_out import LeftOut
-
+    if out.suffix.lower() != ".npz":
+        raise UsageError(f"--out {out}: end the name with .npz")
     left_out = LeftOut(*datasets)
-    salience.distil(left_out.after(salience.label_songs(drawn)), rounds, out)
+    with Destination(out, overwrite).claimed() as destination, destination.draft() as draft:
+        from mer_tf.distillation import salience
+
+        salience.distil(left_out.after(salience.label_songs(drawn)), rounds, draft)
     common.finish(left_out.songs)
 
 

@@ -27,6 +27,7 @@ def dynamic(
     config: common.ConfigOption = None,
     seed: common.SeedOption = None,
     out: common.RunOption = None,
+    overwrite: common.OverwriteOption = False,
 ) -> None:
     """Train timeline models, score them on held-out songs and on medleys of those, and export them.
 
@@ -49,18 +50,24 @@ def dynamic(
     notes = [] if train else [synthetic.NOTICE]
     for note in notes:
         say(note)
-    scale = Scale.parse(test_scale, "--test-scale")
+    scale = Scale.parse(test_scale, "--test-scale ")
     sets = train or [str(synthetic.demo_corpus("keys", 120))]
     music = read_sources(sets, train_scale or [], timelines=True)
     further = read_dataset(test, scale, timelines=True) if test else None
     for dataset in filter(None, (music, further)):
         dataset.songs = medleys.with_timelines(dataset, settings.skip_seconds)
-    key = run_folder.identify(settings, [music, further])
+    tables = []
+    if settings.features == "deam":
+        from mer_tf.papers.xu2015.feature_sets import key_with_table
+
+        tables = [key_with_table(song.clip) for song in music.songs]
+    key = run_folder.identify(settings, [music, further], *tables)
     out = out or Path("runs", f"dynamic-{key[:6]}")
-    with run_folder.running(out, settings, key) as checkpoints:
+    request = run_folder.Request("dynamic", out, overwrite, [config])
+    with run_folder.running(request, settings, key) as folder:
         from mer_tf.workflows.dynamic import train_timelines
 
-        left_out = train_timelines(music, further, settings, out, checkpoints, notes)
+        left_out = train_timelines(music, further, settings, folder, notes)
     run_folder.announce(out, out / "model")
     common.finish(left_out.songs)
 

@@ -1,8 +1,6 @@
 """The steps of `mer-tf adapt`, and what a report says of any adaptation."""
 
-import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -12,10 +10,9 @@ from mer_tf.evaluation.assessment import Assessment, assess
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
-from mer_tf.system import files
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
-from mer_tf.workflows.run_folder import CONFIG
+from mer_tf.workflows.run_folder import RunFolder
 
 SCORING_ONLY = "The target's own ratings are used for scoring only: they train and choose nothing."
 
@@ -25,23 +22,19 @@ def adapt_model(
     music: Dataset,
     ratings: Dataset | None,
     settings: Settings,
-    out: Path,
-    checkpoints: Path,
+    folder: RunFolder,
 ) -> LeftOut:
-    """Fill `out` with the adapted model, its report and its logs."""
-    run = Run(f"Adapting to {music.name}", settings, out, checkpoints, [music, ratings])
+    """Fill the folder with the adapted model, its report and its logs."""
+    run = Run(f"Adapting to {music.name}", settings, folder, [music, ratings])
     base = Trained.load(unadapted.folder, unadapted.listeners)
     target = run.left_out.after(prepare_target(base, music, ratings, settings))
     done = transfer(base, target, settings, run.session)
     songs = done.inputs.songs
-    after = run.score_onto_card(run.export(done.model, out, songs), songs, "target")
+    after = run.score_onto_card(run.export(done.model, folder.draft, songs), songs, "target")
     report_transfer(
         run, done, None, assess(unadapted, after.songs, done.model.card.known.rated), after
     )
-    files.write_text(out / CONFIG, settings.to_toml())
-    left_out = run.conclude()
-    shutil.rmtree(checkpoints, ignore_errors=True)
-    return left_out
+    return run.conclude()
 
 
 def report_transfer(

@@ -2,7 +2,6 @@
 
 import shutil
 from collections.abc import Sequence
-from pathlib import Path
 
 from mer_tf.adaptation.pipeline import prepare_target, transfer
 from mer_tf.conventions import AXES
@@ -21,6 +20,7 @@ from mer_tf.workflows.adapt import SCORING_ONLY, report_transfer
 from mer_tf.workflows.heads import own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
+from mer_tf.workflows.run_folder import RunFolder
 
 
 def train_and_adapt(
@@ -28,68 +28,66 @@ def train_and_adapt(
     target: Dataset | None,
     ratings: Dataset | None,
     settings: Settings,
-    out: Path,
-    checkpoints: Path,
+    folder: RunFolder,
     notes: Sequence[str],
 ) -> LeftOut:
     """Without a source the bundled model is adapted, and without a target nothing is."""
     names = [dataset.name for dataset in (source, target) if dataset]
     title = " to ".join(names if source else ["The bundled model", *names])
-    run = Run(title, settings, out, checkpoints, [source, target, ratings], notes)
+    run = Run(title, settings, folder, [source, target, ratings], notes)
     report, session, protocol = run.report, run.session, settings.protocol.enabled
     if target and target.rated:
         say(SCORING_ONLY)
 
-    # Both models take their places only once everything has worked.
-    with files.atomic(out / "source_model") as unadapted, files.atomic(out / "model") as adapted:
-        held_out = None
-        if source:
-            training, scored = split_source(
-                source.rated, settings.data.validation_fraction, settings.seed
+    unadapted, adapted = folder.draft / "source_model", folder.draft / "model"
+    held_out = None
+    if source:
+        training, scored = split_source(
+            source.rated, settings.data.validation_fraction, settings.seed
+        )
+        if unused := len(source.rated) - len(training) - len(scored):
+            report.notes.append(
+                f"The source's {unused} test songs were neither trained on nor scored."
             )
-            if unused := len(source.rated) - len(training) - len(scored):
-                report.notes.append(
-                    f"The source's {unused} test songs were neither trained on nor scored."
-                )
-            inputs = run.left_out.after(for_training(source, training, settings))
-            base = pretrain(inputs, settings, session)
-            base = with_timeline_heads(
-                run, base, own_timelines(inputs.songs), settings.timeline, session
-            )
-            held_out = run.score_source(run.export(base, unadapted, inputs.songs), scored)
-            base.card.scores["source"] = held_out.scores
-        else:
-            base = Trained.load()
-        if target:
-            prepared = run.left_out.after(prepare_target(base, target, ratings, settings))
-            trace = experiments.Trace(checkpoints / "trace")
-            done = transfer(base, prepared, settings, session, trace.record if protocol else None)
-            if not source:
-                run.export(base, unadapted, done.inputs.songs)
-            after = run.score_onto_card(
-                run.export(done.model, adapted, done.inputs.songs), target.songs, "target"
-            )
-            before = assess(Model(unadapted), after.songs, done.model.card.known.rated)
-            report_transfer(run, done, held_out, before, after)
-            if source and protocol:
-                every_song = run.left_out.after(for_training(source, source.rated, settings))
-                within = experiments.within_source(every_song, settings, session)
-                across = experiments.across(base, inputs.songs, done, trace, settings, session)
-                tables.add_to_report(report, within, across, out / "tables")
-        elif held_out:
-            shutil.copytree(unadapted, adapted)
-            before = after = held_out
-            report.notes.append("There is no target, so the model was not adapted.")
-            report.add_assessments(held_out, None, None)
-    _write_predictions(out / "predictions.csv", before, after)
+        inputs = run.left_out.after(for_training(source, training, settings))
+        base = pretrain(inputs, settings, session)
+        base = with_timeline_heads(
+            run, base, own_timelines(inputs.songs), settings.timeline, session
+        )
+        held_out = run.score_source(run.export(base, unadapted, inputs.songs), scored)
+        base.card.scores["source"] = held_out.scores
+    else:
+        base = Trained.load()
+    if target:
+        prepared = run.left_out.after(prepare_target(base, target, ratings, settings))
+        trace = experiments.Trace(folder.checkpoints / "trace")
+        done = transfer(base, prepared, settings, session, trace.record if protocol else None)
+        if not source:
+            run.export(base, unadapted, done.inputs.songs)
+        after = run.score_onto_card(
+            run.export(done.model, adapted, done.inputs.songs), target.songs, "target"
+        )
+        before = assess(Model(unadapted), after.songs, done.model.card.known.rated)
+        report_transfer(run, done, held_out, before, after)
+        if source and protocol:
+            every_song = run.left_out.after(for_training(source, source.rated, settings))
+            within = experiments.within_source(every_song, settings, session)
+            across = experiments.across(base, inputs.songs, done, trace, settings, session)
+            tables.add_to_report(report, within, across, folder.draft / "tables")
+    elif held_out:
+        shutil.copytree(unadapted, adapted)
+        before = after = held_out
+        report.notes.append("There is no target, so the model was not adapted.")
+        report.add_assessments(held_out, None, None)
+    _write_predictions(folder, before, after)
     return run.conclude()
 
 
-def _write_predictions(path: Path, before: Assessment, after: Assessment) -> None:
+def _write_predictions(folder: RunFolder, before: Assessment, after: Assessment) -> None:
     columns = [*AXES, "familiarity", *(f"{axis}_before" for axis in AXES)]
     lines = [output.header(columns, "csv")]
     for song, now, earlier in zip(after.songs, after.predictions, before.predictions, strict=True):
         values = (now.valence, now.arousal, now.familiarity, earlier.valence, earlier.arousal)
         cells: dict[str, output.Cell] = dict(zip(columns, values, strict=True))
-        lines.append(output.line(table_name(song.path, path.parent), cells, "csv"))
-    files.write_text(path, "".join(lines))
+        lines.append(output.line(table_name(song.path, folder.path), cells, "csv"))
+    files.write_text(folder.draft / "predictions.csv", "".join(lines))

@@ -1,7 +1,6 @@
 """The steps of the distillation recipe: label, distil, fit the heads twice, export, report."""
 
 import dataclasses
-from pathlib import Path
 
 from mer_tf.cache.windows import window_length
 from mer_tf.datasets import Dataset, Song, split_source
@@ -9,12 +8,12 @@ from mer_tf.distillation.encoder import distil
 from mer_tf.distillation.teacher_labels import label_songs
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Distillation, Settings
-from mer_tf.system import files
 from mer_tf.training import inputs, music_head
 from mer_tf.training.pretraining import DistilledEncoder
 from mer_tf.workflows.heads import fit_song_heads, own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
+from mer_tf.workflows.run_folder import RunFolder
 
 
 def build_model(
@@ -22,10 +21,9 @@ def build_model(
     not_music: list[Dataset],
     settings: Distillation,
     keep_encoder: bool,
-    out: Path,
-    checkpoints: Path,
+    folder: RunFolder,
 ) -> LeftOut:
-    run = Run(f"Distilling on {music.name}", settings, out, checkpoints, [music, *not_music])
+    run = Run(f"Distilling on {music.name}", settings, folder, [music, *not_music])
     report, session = run.report, run.session
     training, scored = split_source(music.rated, settings.data.validation_fraction, settings.seed)
     used = {id(song) for song in training + scored}
@@ -53,11 +51,11 @@ def build_model(
         model = fit_song_heads(run, music, songs, settings, stage, encoder)
         return with_timeline_heads(run, model, own_timelines(songs), settings.timeline, stage)
 
-    with files.atomic(out / "source_model") as twin, files.atomic(out / "model") as whole:
-        held_out = run.score_source(run.export(fitted(training, "twin"), twin, training), scored)
-        model = fitted(both, "whole")
-        model.card.scores["twin"] = held_out.scores
-        run.export(model, whole, training)
+    twin, whole = folder.draft / "source_model", folder.draft / "model"
+    held_out = run.score_source(run.export(fitted(training, "twin"), twin, training), scored)
+    model = fitted(both, "whole")
+    model.card.scores["twin"] = held_out.scores
+    run.export(model, whole, training)
     report.notes.append(
         "The scores are the twin's, whose heads trained on the training split alone."
     )

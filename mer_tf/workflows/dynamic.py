@@ -2,7 +2,6 @@
 
 import collections
 import dataclasses
-import shutil
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -30,6 +29,7 @@ from mer_tf.training.pretraining import MIN_SONGS
 from mer_tf.workflows.heads import describe, fit_song_heads, own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
+from mer_tf.workflows.run_folder import RunFolder
 
 Sets = dict[str, list[Medley]]
 """What to score, by the name of the set."""
@@ -48,11 +48,10 @@ def train_timelines(
     music: Dataset,
     test: Dataset | None,
     settings: Dynamic,
-    out: Path,
-    checkpoints: Path,
+    folder: RunFolder,
     notes: list[str],
 ) -> LeftOut:
-    run = Run(f"Emotion over time: {music.name}", settings, out, checkpoints, [music, test], notes)
+    run = Run(f"Emotion over time: {music.name}", settings, folder, [music, test], notes)
     estimates: Estimates = collections.defaultdict(lambda: collections.defaultdict(list))
 
     def fit_and_estimate(
@@ -86,24 +85,19 @@ def train_timelines(
         if "ours" in by_run:
             by_run["one_value"] = [(medley, timelines.one_value(x)) for medley, x in by_run["ours"]]
     scores = _report(run.report, estimates)
-    shutil.rmtree(out / "models", ignore_errors=True)
     for index, method in enumerate(settings.runs):
-        with files.atomic(out / "models" / method if index else out / "model") as draft:
-            own = {name: by_run[method] for name, by_run in scores.items()}
-            _write(run, models[method], draft, run.readable(training), settings, own)
-            exported = mer_tf.load(draft)
-            if not index:
-                run.report.notes += _overlap(
-                    exported, run.readable(scored or music.songs), bool(scored)
-                )
-                run.report.notes += (
-                    _overlap(exported, run.readable(test.songs), True) if test else []
-                )
-            if method == "ours" and scored:
-                _report_heads(run.report, exported, estimates["validation"][method])
-    _write_predictions(
-        out / "predictions.csv", estimates["test" if test else "validation"][settings.runs[0]]
-    )
+        draft = folder.draft / "models" / method if index else folder.draft / "model"
+        own = {name: by_run[method] for name, by_run in scores.items()}
+        _write(run, models[method], draft, run.readable(training), settings, own)
+        exported = mer_tf.load(draft)
+        if not index:
+            run.report.notes += _overlap(
+                exported, run.readable(scored or music.songs), bool(scored)
+            )
+            run.report.notes += _overlap(exported, run.readable(test.songs), True) if test else []
+        if method == "ours" and scored:
+            _report_heads(run.report, exported, estimates["validation"][method])
+    _write_predictions(folder, estimates["test" if test else "validation"][settings.runs[0]])
     return run.conclude()
 
 
@@ -226,10 +220,10 @@ def _report_heads(report: Report, model: Model, found: list[tuple[Medley, FloatA
     report.tables.append(Table("The two heads", header, rows))
 
 
-def _write_predictions(path: Path, found: list[tuple[Medley, FloatArray]]) -> None:
+def _write_predictions(folder: RunFolder, found: list[tuple[Medley, FloatArray]]) -> None:
     """A row for each step of each (steps, 2) timeline."""
     lines = [output.header(["time", *AXES], "csv")]
     for medley, estimate in found:
-        name = table_name(medley.songs[0].path, path.parent)
+        name = table_name(medley.songs[0].path, folder.path)
         lines += [output.line(name, cells, "csv") for cells in output.steps(estimate)]
-    files.write_text(path, "".join(lines))
+    files.write_text(folder.draft / "predictions.csv", "".join(lines))

@@ -24,7 +24,7 @@ from mer_tf.system.console import say
 from mer_tf.training.loop import Session, mirrored
 from mer_tf.training.monitor import Monitor
 from mer_tf.workflows.left_out import LeftOut
-from mer_tf.workflows.run_folder import TENSORBOARD
+from mer_tf.workflows.run_folder import RunFolder
 
 _SAMPLES_TO_CHECK = 45 * SAMPLE_RATE
 """One and a half of the longest automatic window."""
@@ -35,20 +35,19 @@ class Run:
         self,
         title: str,
         settings: Settings | Heads,
-        out: Path,
-        checkpoints: Path,
+        folder: RunFolder,
         datasets: Sequence[Dataset | None],
         notes: Sequence[str] = (),
     ) -> None:
-        self.out, self.left_out = out, LeftOut(*datasets)
+        self.folder, self.left_out = folder, LeftOut(*datasets)
         self.report = Report(title, settings.to_toml(), list(notes))
-        self.monitor = Monitor(out / TENSORBOARD)
+        self.monitor = Monitor(folder.logs)
         self.monitor.settings(settings)
         if tf.config.list_physical_devices("GPU"):
             tf.config.experimental.enable_op_determinism()
         on_all_devices = isinstance(settings, Settings) and settings.mirrored
         strategy = mirrored() if on_all_devices else tf.distribute.get_strategy()
-        self.session = Session("", settings.seed, self.monitor, checkpoints, strategy)
+        self.session = Session("", settings.seed, self.monitor, folder.checkpoints, strategy)
 
     def readable(self, songs: Sequence[Song]) -> list[Song]:
         return [song for song in songs if song.path not in self.left_out.songs]
@@ -116,7 +115,7 @@ class Run:
         self.monitor.close()
         report.figures["Training curves"] = plots.curves(self.monitor.curves)
         report.problems = self.left_out.all_problems()
-        report.write(self.out)
+        report.write(self.folder.draft)
         for note in report.notes:
             say(note)
         for line in report.lines():

@@ -1,12 +1,11 @@
-"""The run folder: claiming it, resuming in it, and never overwriting anything else."""
+"""The run folder: claiming it, resuming in it, and putting the results there."""
 
 import contextlib
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-
-import filelock
+from typing import NamedTuple
 
 from mer_tf import __version__
 from mer_tf.datasets import Dataset
@@ -15,17 +14,28 @@ from mer_tf.inference import model_folder
 from mer_tf.settings import Section
 from mer_tf.system import files
 from mer_tf.system.console import say
+from mer_tf.workflows.destination import exclusive
+from mer_tf.workflows.folder_record import LOGS, MARKER, Record, remove
 
-MARKER, CHECKPOINTS, TENSORBOARD, CONFIG = (
-    ".mer_tf-run",
-    ".checkpoints",
-    "tensorboard",
-    "config.toml",
-)
-BEST = "best.toml"
-RESULTS = ("report.html", "metrics.json", "predictions.csv", "tables", TENSORBOARD)
+CHECKPOINTS, TENSORBOARD, CONFIG, BEST = ".checkpoints", "tensorboard", "config.toml", "best.toml"
 _LOCK = ".lock"
-_ENTRIES = {_LOCK, *RESULTS, CHECKPOINTS, CONFIG, BEST, "model", "source_model", "models"}
+
+
+class Request(NamedTuple):
+    """What a command was told to write."""
+
+    command: str
+    out: Path
+    overwrite: bool
+    inputs: Sequence[Path | None] = ()
+
+
+class RunFolder(NamedTuple):
+    path: Path
+    draft: Path
+    """Where the results are written. They move to `path` together, once all are complete."""
+    checkpoints: Path
+    logs: Path
 
 
 def identify(settings: Section, datasets: Sequence[Dataset | None], *more: object) -> str:
@@ -40,48 +50,96 @@ def identify(settings: Section, datasets: Sequence[Dataset | None], *more: objec
 
 @contextlib.contextmanager
 def running(
-    out: Path, settings: Section, key: str, *, keep_checkpoints: bool = False
-) -> Iterator[Path]:
-    """Take `out` for one run, and yield where its checkpoints go. They stay unless the run ends well.
-
-    An earlier run's models stay whole until this run has complete ones to put in their place, and
-    its other results come back if this run fails.
-    """
-    model_folder.claim(out, MARKER, _ENTRIES)
+    request: Request, settings: Section, key: str, *, keep_checkpoints: bool = False
+) -> Iterator[RunFolder]:
+    """Take a run folder, whose logs can be watched. Its checkpoints stay unless the run ends well."""
+    out = request.out
+    _claim(request)
     out.mkdir(parents=True, exist_ok=True)
-    (out / MARKER).touch()
-    try:
-        lock = filelock.FileLock(out / _LOCK).acquire(blocking=False)
-    except filelock.Timeout:
-        raise UsageError(f"{out}: another run is using it; give --out a new folder") from None
+    with exclusive(out, out / _LOCK), files.drafting(out) as draft:
+        record = _claim(request)
+        if not (out / CONFIG).exists():
+            files.write_text(out / CONFIG, settings.to_toml())
+            record.written[CONFIG] = files.checksum(out / CONFIG)
+        record.save()
+        with _new_logs(out), _replacing(request, record, settings, draft):
+            yield RunFolder(out, draft, out / CHECKPOINTS / key, out / TENSORBOARD)
+        if not keep_checkpoints:
+            shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+
+
+@contextlib.contextmanager
+def one_model(request: Request, settings: Section, key: str) -> Iterator[RunFolder]:
+    """Take a model folder, which appears only when it is complete."""
+    out, real = request.out, request.out.resolve()
+    _claim(request)
+    real.parent.mkdir(parents=True, exist_ok=True)
+    # Two runs may share the key and not the folder.
+    checkpoints = files.cache_folder() / "checkpoints" / files.fingerprint([key, real])
+    with (
+        exclusive(out, real.with_name(f".{real.name}.lock")),
+        files.drafting(real.parent) as folder,
+    ):
+        (draft := folder / real.name).mkdir()
+        with _replacing(request, _claim(request), settings, draft):
+            yield RunFolder(out, draft, checkpoints, draft / TENSORBOARD)
+    shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def _claim(request: Request) -> Record:
+    """What the command may replace there, or a refusal."""
+    out = request.out
+    if out.exists() and not out.is_dir():
+        raise UsageError(f"{out}: is a file; give --out a new folder")
+    if model_folder.holds(out.resolve()):
+        raise UsageError(f"{out}: belongs to a model; give --out a new folder")
+    record = Record.read(out)
+    if not request.overwrite:
+        ours = (
+            {MARKER, CHECKPOINTS, TENSORBOARD, model_folder.SAVED_MODEL}
+            if record.command
+            else set()
+        )
+        record.require_replaceable(request.command, {_LOCK, *ours}, _inputs(request))
+    return Record(out, request.command, record.written if record.is_by(request.command) else {})
+
+
+def _inputs(request: Request) -> set[Path]:
+    return {path.resolve() for path in request.inputs if path}
+
+
+@contextlib.contextmanager
+def _replacing(request: Request, record: Record, settings: Section, draft: Path) -> Iterator[None]:
+    if (request.out / "report.html").exists():
+        say(f"{request.out}: replacing the earlier run")
+    yield
+    files.write_text(draft / CONFIG, settings.to_toml())
+    record.replace_with(draft, overwrite=request.overwrite, inputs=_inputs(request))
+
+
+@contextlib.contextmanager
+def _new_logs(out: Path) -> Iterator[None]:
+    """An earlier run's logs step aside, so that TensorBoard shows one run, and come back if it fails."""
     earlier = out / CHECKPOINTS / "earlier"
-    with lock:
-        if (out / "report.html").exists():
-            say(f"{out}: replacing the earlier run")
-            _move_results(out, earlier)
-        _remove([*(out / name for name in RESULTS), *out.glob(".draft-*")])
-        files.write_text(out / CONFIG, settings.to_toml())
-        try:
-            yield out / CHECKPOINTS / key
-        except Exception:
-            if earlier.exists():
-                _move_results(earlier, out)
-                earlier.rmdir()
-            raise
-        _remove([earlier if keep_checkpoints else out / CHECKPOINTS])
 
+    def logs() -> list[str]:
+        names = (f"{TENSORBOARD}/{name.as_posix()}" for name in files.below(out / TENSORBOARD))
+        return list(filter(LOGS.fullmatch, names))
 
-def _move_results(source: Path, target: Path) -> None:
-    target.mkdir(parents=True, exist_ok=True)
-    for name in (*RESULTS, CONFIG):
-        _remove([target / name])
-        if (source / name).exists():
-            (source / name).rename(target / name)
-
-
-def _remove(paths: Sequence[Path]) -> None:
-    for path in paths:
-        shutil.rmtree(path) if path.is_dir() else path.unlink(missing_ok=True)
+    if (out / "report.html").exists() and not earlier.exists():
+        for name in logs():
+            (earlier / name).parent.mkdir(parents=True, exist_ok=True)
+            (out / name).rename(earlier / name)
+    remove(out, logs())
+    try:
+        yield
+    except Exception:
+        if earlier.exists():
+            remove(out, logs())
+            files.move(earlier, out)
+            shutil.rmtree(earlier)
+        raise
+    shutil.rmtree(earlier, ignore_errors=True)
 
 
 def announce(out: Path, model: Path | None = None) -> None:
