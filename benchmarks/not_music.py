@@ -21,7 +21,7 @@ from mer_tf.datasets.sources import read_sources
 from mer_tf.inference import pooling
 from mer_tf.models.trained import Trained
 from mer_tf.training import music_head
-from mer_tf.training.music_head import SPEECH, kind_of
+from mer_tf.training.sounds import SPEECH, by_file, gather, held_together, kind_of
 
 GENRES = {"Rap": r"\brap\b|hip-hop", "Ambient": "ambient|new age|experimental"}
 
@@ -34,9 +34,9 @@ def main() -> None:
     other, (branch,) = read_audio(common.data("not-music")).songs, model.network.branches
     window = model.card.window_samples
     extractor = Extractor(branch.front_end, window, branch.minimum, SETTINGS.data.windows_per_song)
-    sounds = music_head.gather(branch.encoder, extractor, music, other)
+    sounds = gather(branch.encoder, extractor, music, other)
     noises = sorted(set(map(kind_of, other)) - {SPEECH})
-    kinds, groups = np.array(list(map(kind_of, sounds.songs))), music_head.held_together(sounds)
+    kinds, groups = np.array(list(map(kind_of, sounds.songs))), held_together(sounds)
     is_recorded = np.isin(kinds, list(map(kind_of, music + other)))
 
     refused = collections.defaultdict(list)
@@ -48,7 +48,7 @@ def main() -> None:
         for fold in range(len(noises)):
             held = is_recorded & (folds == fold)
             chances[held] = music_head.fit(sounds.only(~held))(sounds.statistics[held])[:, 0]
-        for index, chance in music_head.by_file(sounds, chances).items():
+        for index, chance in by_file(sounds, chances).items():
             if is_recorded[index]:
                 genre = sounds.songs[index].genre.lower()
                 rows = [kinds[index], *(x for x in GENRES if re.search(GENRES[x], genre))]

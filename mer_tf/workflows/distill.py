@@ -10,6 +10,7 @@ from mer_tf.models.trained import Trained
 from mer_tf.settings import Distillation, Settings
 from mer_tf.training import inputs, music_head
 from mer_tf.training.pretraining import DistilledEncoder
+from mer_tf.training.sounds import gather
 from mer_tf.workflows.heads import fit_song_heads, own_timelines, with_timeline_heads
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
@@ -40,9 +41,7 @@ def build_model(
     if other := [song for dataset in not_music for song in dataset.songs]:
         window = window_length(music.songs, settings.data)
         (extractor,) = inputs.extractors_of(Settings(data=settings.data), window)
-        sounds = run.left_out.after(
-            music_head.gather(encoder.model, extractor, run.readable(both), other)
-        )
+        sounds = run.left_out.after(gather(encoder.model, extractor, run.readable(both), other))
         head = music_head.fit(sounds)
         encoder = dataclasses.replace(encoder, music_head=head)
 
