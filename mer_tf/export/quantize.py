@@ -31,7 +31,7 @@ _SMALLEST = 2048
 """Narrowing a constant of fewer values saves next to nothing."""
 _DEQUANTIZE_VERSION = {"float16": 3, "int8": 5}
 """The operator's first versions that take float16, and a scale for each channel."""
-_COEFFICIENTS = r"(regressor|panel|emotions_head)[^;]*/dense"
+_COEFFICIENTS = r"(regressor|panel|emotions_head|music_head)[^;]*/dense"
 """A kernel regression's are large and cancel each other, so rounding them spoils it."""
 _WITH_WEIGHTS = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CONNECTED)
 
