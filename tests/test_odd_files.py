@@ -7,11 +7,14 @@ import av
 import numpy as np
 import pytest
 import soundfile
-from helpers import RATE, music
+from helpers import RATE, music, tone
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from test_audio import encoded
 
 import mer_tf
 from mer_tf import audio
+from mer_tf.audio import gaps
 from mer_tf.audio.encode import as_frame
 from mer_tf.errors import AudioError
 
@@ -112,10 +115,30 @@ def test_an_empty_file_is_called_so(tmp_path, name, capfd):
     assert not capfd.readouterr().err
 
 
-@pytest.mark.parametrize("before", [0, 26])
-def test_a_gap_of_faint_hiss_does_not_count(before):
-    model, song = mer_tf.load(), music(24)
-    padded = np.pad(song, (before * RATE, 60 * RATE))
-    hissing = padded + np.random.default_rng(0).normal(0, 4e-4, len(padded))
-    found, alone = model.predict(hissing, RATE), model.predict(song, RATE)
-    assert [found.valence, found.arousal] == pytest.approx([alone.valence, alone.arousal], abs=0.05)
+@pytest.mark.parametrize("gap", ["hiss", "hum", "offset"])
+def test_a_faint_gap_anywhere_scores_as_a_silent_one(gap):
+    model, song = mer_tf.load(any_sound=True), music(24)
+    padded = np.concatenate([np.pad(part, (7 * RATE, 5 * RATE)) for part in np.split(song, 2)])[
+        :-999
+    ]
+    faint = {
+        "hiss": np.random.default_rng(0).normal(0, 1e-3, len(padded)),
+        "hum": np.resize(tone(50, 1), len(padded)) / 100,
+        "offset": np.full(len(padded), -0.05),
+    }[gap]
+    found, expected = (
+        model.predict(x, RATE)
+        for x in (padded + faint * ((padded == 0) | (gap == "offset")), padded)
+    )
+    assert [found.valence, found.arousal] == pytest.approx(
+        [expected.valence, expected.arousal], abs=0.02
+    )
+    assert "silent" in model.predict(faint, RATE).reason
+
+
+@given(st.integers(RATE, 50 * RATE), st.integers(1000, 300_000))
+@settings(max_examples=10)
+def test_quiet_music_is_no_gap_however_its_blocks_are_cut(length, size):
+    quiet = np.resize(SONG, length) / 300
+    blocks = np.split(quiet, range(size, length, size))
+    np.testing.assert_array_equal(np.concatenate(list(gaps.silenced(blocks))), quiet)

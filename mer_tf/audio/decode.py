@@ -39,8 +39,8 @@ _BLOCK = 65_536
 """Samples handled at a time."""
 _LOST_SECONDS, _LOST_SHARE = 0.25, 0.05
 """A file that loses more than both is damaged."""
-_REVERSED = -0.3
-"""Channels that correlate below this have opposite polarity. Wide stereo stays near 0."""
+_REVERSED = -0.45
+"""Channels that correlate below this have opposite polarity. Spaced microphones reach about -0.35."""
 _POLARITY_MEMORY = 0.9
 """What one block leaves of the evidence before it."""
 

@@ -1,7 +1,4 @@
-"""Cutting a stream of audio into the windows that a model scores.
-
-Silence is measured by how far the samples move, so that a DC offset is no sound.
-"""
+"""Cutting a stream of audio into the windows that a model scores."""
 
 import itertools
 from collections.abc import Callable, Iterable, Iterator
@@ -34,8 +31,8 @@ class Window(NamedTuple):
         """`added`, less its silent half seconds, counted back from the end."""
         by_step = self.samples[len(self.samples) - self.added // STEP * STEP :].reshape(-1, STEP)
         # In music, the first few samples settle it.
-        unsure = by_step[np.ptp(by_step[:, :16], axis=1) <= 2 * SILENCE_RMS]
-        return self.added - STEP * int((np.ptp(unsure, axis=1) <= 2 * SILENCE_RMS).sum())
+        unsure = by_step[np.abs(by_step[:, :16]).max(axis=1) <= SILENCE_RMS]
+        return self.added - STEP * int((np.abs(unsure).max(axis=1) <= SILENCE_RMS).sum())
 
     @property
     def is_silent(self) -> bool:
@@ -75,7 +72,7 @@ def after_silence(blocks: Iterable[FloatArray]) -> tuple[int, Iterator[FloatArra
     remaining, kept, skipped = iter(blocks), np.zeros(0, np.float32), 0
     for block in remaining:
         kept = np.concatenate([kept, block])
-        loud, latest = np.abs(kept - kept[:1]) > SILENCE_RMS, len(kept) - SAMPLE_RATE
+        loud, latest = np.abs(kept) > SILENCE_RMS, len(kept) - SAMPLE_RATE
         first = int(loud.argmax()) if loud.any() else len(kept)
         steps = max(0, min(first + PRE_ECHO, latest) // STEP)
         kept, skipped = kept[steps * STEP :], skipped + steps

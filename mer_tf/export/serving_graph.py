@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from mer_tf.audio import MIN_SAMPLES, windows
+from mer_tf.audio import MIN_SAMPLES, gaps, windows
 from mer_tf.audio.decode import mixing_weights
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, DEFAULT, EMOTIONS, SAMPLE_RATE, SILENCE_RMS, STEP
@@ -125,7 +125,11 @@ def _heard(samples: Tensor, card: Card) -> tuple[Tensor, Tensor]:
     """`Card.heard` for (samples,)."""
     if not card.skips_silence:
         return 0, samples
-    loud = tf.concat([tf.abs(samples - samples[:1]) > SILENCE_RMS, [True]], axis=0)
+    whole = tf.size(samples) // gaps.FRAME * gaps.FRAME
+    frames = tf.reshape(tf.concat([samples[:whole], samples[-gaps.FRAME :]], 0), [-1, gaps.FRAME])
+    frames, repeated = gaps.cleaned(keras.ops, frames), gaps.FRAME + whole - tf.size(samples)
+    samples = tf.concat([tf.reshape(frames[:-1], [-1]), frames[-1, repeated:]], axis=0)
+    loud = tf.concat([tf.abs(samples) > SILENCE_RMS, [True]], axis=0)
     first = tf.argmax(loud, output_type=tf.int32)
     steps = tf.maximum(
         0, tf.minimum(first + windows.PRE_ECHO, tf.size(samples) - SAMPLE_RATE) // STEP
@@ -139,7 +143,7 @@ def _weights(samples: Tensor, ends: Tensor, card: Card) -> Tensor:
     def of_window(span: tuple[Tensor, Tensor]) -> Tensor:
         end, added = span
         by_step = tf.reshape(samples[end - added // STEP * STEP : end], [-1, STEP])
-        silent = tf.reduce_max(by_step, axis=1) - tf.reduce_min(by_step, axis=1) <= 2 * SILENCE_RMS
+        silent = tf.reduce_max(tf.abs(by_step), axis=1) <= SILENCE_RMS
         return added - STEP * tf.reduce_sum(tf.cast(silent, tf.int32))
 
     added = ends - tf.pad(ends[:-1], [[1, 0]])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mer_tf.audio import Clip, content_key, windows
+from mer_tf.audio import Clip, content_key, gaps, windows
 from mer_tf.conventions import DEFAULT, FloatArray
 from mer_tf.errors import ModelError
 
@@ -86,7 +86,7 @@ class Card:
 
     def heard(self, blocks: Iterable[FloatArray]) -> tuple[int, Iterable[FloatArray]]:
         """The half seconds that the model skips at the start of (samples,) blocks, and the rest."""
-        return windows.after_silence(blocks) if self.skips_silence else (0, blocks)
+        return windows.after_silence(gaps.silenced(blocks)) if self.skips_silence else (0, blocks)
 
     def layout(self, has_head: bool) -> windows.Layout:
         """The windows of a timeline that has a head of its own, or else lies around the song's value."""

@@ -83,23 +83,6 @@ class Bounded(keras.layers.Layer):
 
 
 @serializable
-class WithoutOffset(keras.layers.Layer):
-    """Takes away a DC offset that outweighs the sound of some half seconds, where it would pass for music."""
-
-    def call(self, audio: Tensor) -> Tensor:
-        """(batch, samples) to the same shape. Every 25th sample is enough to tell."""
-        steps = tf.maximum(1, tf.shape(audio)[1] // STEP)
-        some = tf.reshape(audio[:, : steps * STEP : 25], [tf.shape(audio)[0], steps, -1])
-        mean, variance = tf.nn.moments(some, axes=[2])
-        gaps = tf.cast(variance < tf.square(mean), tf.float32)
-        offset = tf.reduce_sum(gaps * mean, axis=1) / tf.maximum(1.0, tf.reduce_sum(gaps, axis=1))
-        return audio - offset[:, None]
-
-    def compute_output_shape(self, shape: tuple[int | None, ...]) -> tuple[int | None, ...]:
-        return shape
-
-
-@serializable
 class StepPower(keras.layers.Layer):
     """(batch, samples) to the mean square of each whole half second, (batch, steps, 1)."""
 

@@ -14,7 +14,7 @@ from mer_tf.conventions import AXES, DEFAULT, EMOTIONS, Axis, FloatArray
 from mer_tf.features.base import FrontEnd, RepeatUpTo
 from mer_tf.inference.model_folder import Card
 from mer_tf.models import bundled_encoder, timeline
-from mer_tf.models.layers import Bounded, StepPower, WithoutOffset, linear
+from mer_tf.models.layers import Bounded, StepPower, linear
 
 
 @dataclass(frozen=True)
@@ -136,7 +136,7 @@ class Network:
         `music`, (batch, 1); `emotions`, (batch, 9); and the bundled encoder's `frames`.
         """
         self._name_parts()
-        audio = WithoutOffset()(given := keras.Input((None,), name="audio"))
+        audio = keras.Input((None,), name="audio")
         features: dict[tuple[str, int], Tensor] = {}
         representations, outputs = [], {}
         for branch in self.branches:
@@ -168,7 +168,7 @@ class Network:
             outputs[head.name] = head(
                 keras.layers.RepeatVector(len(timeline.SPANS))(outputs["embedding"])
             )
-        return keras.Model(given, outputs, name="mer_tf")
+        return keras.Model(audio, outputs, name="mer_tf")
 
     def _name_parts(self) -> None:
         """Give them the names by which `take_apart` finds them."""
