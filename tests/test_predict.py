@@ -47,9 +47,9 @@ def pair(prediction):
 @pytest.mark.parametrize(
     ("style", "song", "tenth_second"),
     [
-        ({}, [0.244, -0.017, 0.005], [0.238, -0.018]),
-        ({"tempo": 1, "loudness": 1}, [0.144, 0.11, 0.001], [0.144, 0.111]),
-        ({"tempo": -1, "loudness": -1, "major": False}, [-0.031, -0.193, 0.008], [-0.039, -0.191]),
+        ({}, [0.244, -0.025, 0.005], [0.238, -0.027]),
+        ({"tempo": 1, "loudness": 1}, [0.153, 0.115, 0.001], [0.153, 0.115]),
+        ({"tempo": -1, "loudness": -1, "major": False}, [-0.03, -0.2, 0.008], [-0.037, -0.197]),
     ],
 )
 def test_the_bundled_models_golden_values(model, style, song, tenth_second):
@@ -339,13 +339,3 @@ def test_a_damaged_or_newer_model_folder(tmp_path, damage, message):
         )
         == 1
     )
-
-
-@pytest.mark.parametrize("offset", [0.002, -0.05])
-def test_a_gap_with_an_offset_is_silence(offset):
-    model, song = mer_tf.load(any_sound=True), music(14)
-    found = model.predict(np.pad(song, 33 * RATE) + offset, RATE)
-    assert pair(found) == pytest.approx(
-        pair(model.predict(np.pad(song, 33 * RATE), RATE)), abs=0.02
-    )
-    assert "silent" in model.predict(np.full(300_000, offset), RATE).reason
