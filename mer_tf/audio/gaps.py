@@ -19,7 +19,7 @@ _FAINT = 10 ** (-48 / 10)
 _STEADY, _STEADY_SLOPE = 10 ** (9 / 10), 10 ** (2.5 / 10)
 """How far a gap's power may range. That of its slope, which rumble does not move, ranges less."""
 _NOTABLE_OFFSET = 5e-4
-"""Up to this an offset stays, and from twice this it goes whole. Bass alone gives less."""
+"""A smaller one stays."""
 _FRAMES_AT_A_TIME = 300
 
 
@@ -37,11 +37,13 @@ def cleaned(ops: Any, frames: Any) -> Any:
 
 
 def _without_offset(ops: Any, frames: Any) -> Any:
-    """(frames, FRAME) less the mean of the three seconds around each, where that is notable."""
+    """(frames, FRAME) less the mean of the three seconds around each, where all of those lean that way."""
     count = ops.shape(frames)[0]
-    near = ops.clip(ops.arange(count)[:, None] + ops.arange(-_SHORTEST, _SHORTEST), 0, count - 1)
-    means = ops.mean(ops.take(ops.mean(frames, axis=1), near), axis=1, keepdims=True)
-    return frames - means * ops.clip(ops.abs(means) / _NOTABLE_OFFSET - 1, 0.0, 1.0)
+    first = ops.maximum(0, ops.minimum(ops.arange(count) - _SHORTEST, count - 2 * _SHORTEST))
+    near = ops.minimum(first[:, None] + ops.arange(2 * _SHORTEST), count - 1)
+    means = ops.take(ops.mean(frames, axis=1), near)
+    offset, doubt = ops.mean(means, axis=1), _NOTABLE_OFFSET + ops.std(means, axis=1)
+    return frames - (offset * ops.clip(ops.abs(offset) / doubt - 1, 0.0, 1.0))[:, None]
 
 
 def silenced(blocks: Iterable[FloatArray]) -> Iterator[FloatArray]:
