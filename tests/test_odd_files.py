@@ -1,6 +1,7 @@
 """Ordinary files that are easy to misread. Each must give the samples of a plain one."""
 
 import io
+import re
 import struct
 
 import av
@@ -73,6 +74,27 @@ def test_tags_after_the_audio_are_no_part_of_it(extension, after):
     np.testing.assert_array_equal(audio.load(tagged), audio.load(plain))
 
 
+ID3 = b"ID3\3\0\0" + bytes([0, 8, 0, 0]) + bytes(8 << 14)
+
+
+@pytest.mark.parametrize("extension", ["mp3", "flac", "ogg", "m4a", "wv", "wav"])
+@pytest.mark.parametrize("tag", [ID3, ape_tag(bytes(100_000))], ids=["ID3", "APE"])
+def test_tags_before_the_audio_are_no_part_of_it(extension, tag):
+    plain = encoded(SONG, RATE, extension)
+    np.testing.assert_array_equal(audio.load(tag + plain), audio.load(plain))
+
+
+def test_an_id3_tag_appended_to_an_mp3_does_not_make_it_short():
+    assert_sounds_as(audio.load(encoded(SONG, RATE, "mp3") + ID3), SONG)
+
+
+def test_a_chain_with_tags_and_a_link_of_headers_alone():
+    link = vorbis(SONG)
+    headers = link[: [match.start() for match in re.finditer(b"OggS", link)][2]]
+    found = audio.load(link + ape_tag(bytes(999)) + headers + vorbis(OTHER) + headers)
+    assert_sounds_as(found, np.concatenate([SONG, OTHER]))
+
+
 def test_a_flac_split_at_a_frame_is_whole_and_one_cut_anywhere_else_is_not():
     data = encoded(SONG, RATE, "flac")
     with av.open(io.BytesIO(data)) as container:
@@ -97,12 +119,16 @@ def test_an_mp3_that_states_no_length_is_never_cut_off():
 
 
 @pytest.mark.parametrize(("container", "codec"), [("mp4", "aac"), ("matroska", "flac")])
-def test_the_default_track_is_the_one_scored(container, codec):
+def test_the_first_default_track_is_the_one_scored(container, codec):
     file = io.BytesIO()
     with av.open(file, "w", format=container) as output:
-        tracks = [output.add_stream(codec, rate=RATE, layout="mono") for _ in range(2)]
-        tracks[1].disposition = av.stream.Disposition.default
-        for track, samples in zip(tracks, (0 * SONG, SONG), strict=True):
+        tracks = [output.add_stream(codec, rate=RATE, layout="mono") for _ in range(3)]
+        tracks[1].disposition = tracks[2].disposition = av.stream.Disposition.default
+        for track, samples in zip(
+            tracks,
+            (0 * SONG, SONG, np.random.default_rng(0).normal(0, 0.1, len(SONG))),
+            strict=True,
+        ):
             output.mux([*track.encode(as_frame(samples, RATE)), *track.encode(None)])
     assert_sounds_as(audio.load(file.getvalue()), SONG)
 

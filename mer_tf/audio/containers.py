@@ -14,7 +14,11 @@ _BLOCK = 1 << 17
 _OGG_HEADER = 27
 """Bytes. The last counts the page's segments, whose lengths follow it."""
 _OGG_FIRST_PAGE = b"OggS\0\2"
-_MP3_LENGTH = re.compile(rb"\xff[\xe0-\xff].{2,4}\0{9,32}(Xing|Info)|\0{32}VBRI", re.DOTALL)
+_MP3_FRAMES = re.compile(
+    rb"\0{9}(?:Xing|Info)\0\0\0[\x01-\x0f](....)|\0{32}VBRI.{10}(....)", re.DOTALL
+)
+"""The number of frames, in either kind of header."""
+_KNOWN_BY_ITS_START = re.compile(rb"OggS|RIFF|RF64|FORM|wvpk|caff|....ftyp", re.DOTALL)
 _LARGEST_MP3_FRAME = 2881
 _ASF_PROPERTIES = bytes.fromhex("a1dcab8c47a9cf118ee400c00c205365")
 _NO_LENGTH = {"aac", "ac3", "eac3", "dts", "truehd", "amr", "mpeg", "mpegts"}
@@ -36,6 +40,9 @@ class Section(io.RawIOBase):
         self._file.seek(self._start + position)
         return self._file.read(max(0, min(count, self.size - position)))
 
+    def part(self, start: int, end: int) -> "Section":
+        return Section(self._file, self._start + start, self._start + end)
+
     def number(self, position: int, count: int, order: Any = "little") -> int:
         return int.from_bytes(self.at(position, count), order, signed=count == 8)
 
@@ -56,16 +63,39 @@ class Section(io.RawIOBase):
 
 
 def sections(file: BinaryIO) -> list[Section]:
-    """The file without the tags that follow its audio: one section, or one for each link of an Ogg chain.
+    """The file without the tags around its audio: one section, or one for each link of an Ogg chain.
 
     FFmpeg decodes a later link with the first one's codebooks, which gives noise.
     """
-    end = file.seek(0, os.SEEK_END)
-    while 0 < (length := _last_tag(Section(file, 0, end))) < end:
-        end -= length
-    whole = Section(file, 0, end)
-    starts = list(_later_links(whole)) if whole.at(0, 4) == b"OggS" else []
-    return [Section(file, *span) for span in itertools.pairwise([0, *starts, end])]
+    whole = _untagged(Section(file, 0, file.seek(0, os.SEEK_END)))
+    if whole.at(0, 4) != b"OggS":
+        return [whole]
+    ends = itertools.pairwise([0, *_later_links(whole), whole.size])
+    links = [_untagged(whole.part(*span)) for span in ends]
+    # A link of headers alone ends at the position 0.
+    return [link for link in links if link.number(_last_page(link) + 6, 8)] or links
+
+
+def _untagged(file: Section) -> Section:
+    while 0 < (length := _first_tag(file)) < file.size:
+        file = file.part(length, file.size)
+    while 0 < (length := _last_tag(file)) < file.size:
+        file = file.part(0, file.size - length)
+    return file
+
+
+def _first_tag(file: Section) -> int:
+    """The bytes of a tag that begins it and would hide its format, or 0."""
+    if file.at(0, 8) == b"APETAGEX":
+        return 32 + file.number(12, 4)
+    if file.at(0, 3) == b"ID3":
+        length = 10 + _seven_bits(file.at(6, 4)) + 10 * (file.number(5, 1) >> 4 & 1)
+        return length if _KNOWN_BY_ITS_START.match(file.at(length, 8)) else 0
+    return 0
+
+
+def _seven_bits(data: bytes) -> int:
+    return sum(byte << 7 * place for place, byte in enumerate(reversed(data)))
 
 
 def _last_tag(file: Section) -> int:
@@ -75,7 +105,7 @@ def _last_tag(file: Section) -> int:
         has_header = file.number(end - 12, 4) >> 31
         return file.number(end - 20, 4) + 32 * has_header
     if file.at(end - 10, 4) == b"3DI\4":
-        return 20 + sum(byte << 7 * n for n, byte in enumerate(file.at(end - 4, 4)[::-1]))
+        return 20 + _seven_bits(file.at(end - 4, 4))
     if lyrics := re.fullmatch(rb"(\d{6})LYRICS200", file.at(end - 15, 15)):
         return int(lyrics[1]) + 15
     return 128 if file.at(end - 128, 3) == b"TAG" else 0
@@ -90,6 +120,11 @@ def _later_links(file: Section) -> Iterator[int]:
             if (start := offset + match.start()) != previous_end:
                 yield start
             previous_end = _end_of_page(file, start)
+
+
+def _last_page(file: Section) -> int:
+    start = max(0, file.size - _BLOCK)
+    return start + file.at(start, _BLOCK).rfind(b"OggS")
 
 
 def _end_of_page(file: Section, start: int) -> int:
@@ -116,14 +151,17 @@ def is_cut_off(file: Section, container: Any, track: Any, decoded: Decoded) -> b
         # The header often gives a wrong length, so the last frame must be incomplete too.
         opening = file.at(decoded.first.pos - _LARGEST_MP3_FRAME, _LARGEST_MP3_FRAME + 64)
         is_whole = av.CodecContext.create("mp3", "r").parse(bytes(last))
-        return is_short and bool(_MP3_LENGTH.search(opening)) and not is_whole
+        header = _MP3_FRAMES.search(opening)
+        seconds = (
+            int.from_bytes(header[1] or header[2]) * last.duration * last.time_base if header else 0
+        )
+        return bool(seconds - decoded.seconds > _MISSING_SECONDS) and not is_whole
     if kind == "flac":
         # A part that was split off without re-encoding keeps the whole recording's length.
         return is_short and (decoded.last_failed or last.pos + last.size < file.size)
     if kind == "ogg":
         # Ogg states no total length, but each page states its own.
-        start = max(0, file.size - _BLOCK)
-        return _end_of_page(file, start + file.at(start, _BLOCK).rfind(b"OggS")) > file.size
+        return _end_of_page(file, _last_page(file)) > file.size
     if kind in ("matroska", "flv"):
         # Only the whole file has a duration, which a video's last picture or subtitle may fill.
         leeway = _MISSING_SECONDS * (1 if len(container.streams) == 1 else 20)

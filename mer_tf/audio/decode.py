@@ -85,7 +85,7 @@ def _opened(source: Any) -> Iterator[BinaryIO]:
             file = stack.enter_context(source.path.open("rb"))
         if isinstance(file, io.TextIOBase) or getattr(file, "closed", False):
             raise AudioError('is closed, or open as text; open it with the mode "rb"')
-        if not (hasattr(file, "seekable") and file.seekable()):
+        if not _can_seek(file):
             pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
             while block := pipe.read(_BLOCK):
                 if file.tell() >= MAX_PIPED_GIGABYTES << 30:
@@ -94,6 +94,13 @@ def _opened(source: Any) -> Iterator[BinaryIO]:
                     )
                 file.write(block)
         yield file
+
+
+def _can_seek(file: Any) -> bool:
+    try:
+        return bool(file.seekable())
+    except AttributeError:
+        return False
 
 
 def load(source: Source) -> FloatArray:
@@ -139,7 +146,10 @@ def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
 def _frames(file: containers.Section, is_last: bool) -> Iterator[av.AudioFrame]:
     """Those of the default track. A recorded stream may break off wherever its next link begins."""
     with av.open(file, "r", options=_CONTAINER_OPTIONS, **_LENIENT_TAGS) as container:
-        track: Any = container.streams.best("audio") or next(iter(container.streams.audio), None)
+        is_default = av.stream.Disposition.default
+        track: Any = max(
+            container.streams.audio, key=lambda x: is_default in x.disposition, default=None
+        )
         if track is None or track.codec_context is None:
             raise AudioError("holds no audio; pass a music file")
         promised = float((track.duration or 0) * track.time_base)
