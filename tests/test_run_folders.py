@@ -87,6 +87,7 @@ def test_settings_that_were_edited_in_place_are_an_input(command, tmp_path):
     command("old")
     (config := tmp_path / "out" / "config.toml").write_text("seed = 7  # mine")
     command("new", inputs=[config])
+    command("newer", inputs=[config])
     command("newest", inputs=[config], overwrite=True)
     assert config.read_text() == "seed = 7  # mine"
 
@@ -108,6 +109,32 @@ def test_a_folder_that_has_no_list_of_its_files_is_known_by_their_names(
     write(tmp_path / "out", [mine := f"{prefix}saved_model/models.config"], "mine")
     command("new", names, name=name)
     assert texts(tmp_path / "out") == dict.fromkeys(names, "new") | {mine: "mine"}
+
+
+def test_other_logs_and_checkpoints_stay(command, tmp_path):
+    command("old", [*MODEL, "tensorboard/events.out.tfevents.1.host.2.0.v2"])
+    mine = ["tensorboard/baseline/events.out.tfevents.1.host.2.0.v2", ".checkpoints/my.ckpt"]
+    write(tmp_path / "out", mine, "mine")
+    command("new")
+    assert texts(tmp_path / "out") == dict.fromkeys(MODEL, "new") | dict.fromkeys(mine, "mine")
+
+
+def test_another_commands_failed_overwrite_leaves_the_folder_to_the_first(command):
+    command("old")
+    with pytest.raises(ZeroDivisionError):
+        command("new", name="tune", overwrite=True, during=lambda: 1 / 0)
+    with pytest.raises(UsageError, match="results of adapt"):
+        command("new", name="tune")
+    command("new")
+
+
+def test_adapt_and_a_recipe_exclude_each_other(tmp_path):
+    request = run_folder.Request("adapt", tmp_path / "out", overwrite=False)
+    with (
+        run_folder.one_model(request, Settings(), "key"),
+        pytest.raises(UsageError, match="another run"),
+    ):
+        run_folder.running(request, Settings(), "key").__enter__()
 
 
 def test_a_killed_processs_draft_goes_and_a_live_one_stays(tmp_path):

@@ -17,7 +17,8 @@ from mer_tf.system.console import say
 
 MARKER = ".mer_tf-run"
 LOGS = re.compile(
-    r"tensorboard/(.*/)?(events\.out\.tfevents\..*|projector_config\.pbtxt|(before|after)(-metadata)?\.tsv)"
+    r"tensorboard/((pretraining|adaptation)-\d+/)?"
+    r"(events\.out\.tfevents\.\d+\.[^/]*\.v2|projector_config\.pbtxt|(before|after)(-metadata)?\.tsv)"
 )
 _RESULTS = re.compile(
     r"""(((source_)?model|models/\w+)/)?
@@ -99,13 +100,13 @@ class Record:
         written = {}
         for name in files.below(draft):
             path = self.folder / name
-            if path.resolve() in inputs and name.as_posix() not in earlier:
-                say(f"{path}: is an input, so it stays as it is")
-                (draft / name).unlink()
-                continue
-            if os.path.lexists(path) and name.as_posix() not in earlier and not overwrite:
-                say(f"{path}: is yours, and is now {_set_aside(path).name}")
             written[name.as_posix()] = files.checksum(draft / name)
+            if path.resolve() in inputs:
+                if files.checksum(path) != written[name.as_posix()]:
+                    say(f"{path}: is an input, so it stays as it is")
+                (draft / name).unlink()
+            elif os.path.lexists(path) and name.as_posix() not in earlier and not overwrite:
+                say(f"{path}: is yours, and is now {_set_aside(path).name}")
         Record(draft, self.command, written).save()
         files.move(draft, self.folder)
         remove(self.folder, earlier - written.keys())

@@ -1,6 +1,7 @@
 """The run folder: claiming it, resuming in it, and putting the results there."""
 
 import contextlib
+import os
 import shlex
 import shutil
 from collections.abc import Iterator, Sequence
@@ -56,16 +57,22 @@ def running(
     out = request.out
     _claim(request)
     out.mkdir(parents=True, exist_ok=True)
-    with exclusive(out, out / _LOCK), files.drafting(out) as draft:
-        record = _claim(request)
-        if not (out / CONFIG).exists():
-            files.write_text(out / CONFIG, settings.to_toml())
-            record.written[CONFIG] = files.checksum(out / CONFIG)
-        record.save()
-        with _new_logs(out), _replacing(request, record, settings, draft):
+    with _exclusive(out), files.drafting(out) as draft:
+        record, is_new = _claim(request), not Record.read(out).command
+        logs = contextlib.nullcontext() if is_new else _new_logs(out)
+        if is_new:
+            if not (out / CONFIG).exists():
+                files.write_text(out / CONFIG, settings.to_toml())
+                record.written[CONFIG] = files.checksum(out / CONFIG)
+            record.save()
+        with logs, _replacing(request, record, settings, draft):
             yield RunFolder(out, draft, out / CHECKPOINTS / key, out / TENSORBOARD)
-        if not keep_checkpoints:
-            shutil.rmtree(out / CHECKPOINTS, ignore_errors=True)
+        for path in (
+            [] if keep_checkpoints else list(out.glob(f"{CHECKPOINTS}/{'[0-9a-f]' * len(key)}"))
+        ):
+            shutil.rmtree(path, ignore_errors=True)
+        with contextlib.suppress(OSError):
+            (out / CHECKPOINTS).rmdir()
 
 
 @contextlib.contextmanager
@@ -77,13 +84,20 @@ def one_model(request: Request, settings: Section, key: str) -> Iterator[RunFold
     # Two runs may share the key and not the folder.
     checkpoints = files.cache_folder() / "checkpoints" / files.fingerprint([key, real])
     with (
-        exclusive(out, real.with_name(f".{real.name}.lock")),
-        files.drafting(real.parent) as folder,
+        _exclusive(out),
+        files.drafting(real.parent if os.access(real.parent, os.W_OK) else real) as folder,
     ):
         (draft := folder / real.name).mkdir()
         with _replacing(request, _claim(request), settings, draft):
             yield RunFolder(out, draft, checkpoints, draft / TENSORBOARD)
     shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def _exclusive(out: Path) -> contextlib.AbstractContextManager[None]:
+    """The lock lies beside the folder, which may not be there yet, unless only the folder can be written."""
+    real = out.resolve()
+    beside = real.name and os.access(real.parent, os.W_OK)
+    return exclusive(out, real.with_name(f".{real.name}.lock") if beside else out / _LOCK)
 
 
 def _claim(request: Request) -> Record:
