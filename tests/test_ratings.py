@@ -145,3 +145,23 @@ def test_a_set_by_one_artist_gets_a_timeline_that_moves(source, tmp_path):
 def test_two_levels_mild_ratings_and_too_few_to_tell(tmp_path, values, doubted):
     table(tmp_path, values)
     assert bool(list(read_dataset(tmp_path, Scale.parse("-1:1")).problems)) == doubted
+
+
+def test_excerpts_on_another_scale_are_not_taken_for_our_table(tmp_path):
+    path = table(tmp_path, SHARES, "ratings.csv", "file,valence,arousal,start,end")
+    with pytest.raises(DatasetError, match="--ratings-scale 0:1"):
+        read_ratings(path, Scale(), read_dataset(tmp_path))
+    (tmp_path / "rate.html").touch()
+    assert len(read_ratings(path, Scale(), read_dataset(tmp_path)).songs) == len(SHARES)
+
+
+def test_constant_timelines_and_one_constant_set_among_several(tmp_path, source):
+    table(tmp_path, 0 * SHARES)
+    recipe("cross_cultural", "--source", source, "--source", tmp_path).failed(
+        1, tmp_path, "the same"
+    )
+    table(tmp_path, 2 * SHARES - 1)
+    (tmp_path / "timeline.csv").write_text(
+        "file,time,valence,arousal\n0.wav,1,0.2,0.2\n1.wav,1,0.2,0.2"
+    )
+    recipe("dynamic", "--source", tmp_path).failed(1, "every rating over time has the same")

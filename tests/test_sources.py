@@ -69,7 +69,7 @@ def test_each_set_is_split_by_its_own_rule(tmp_path):
     rated_set(tmp_path / "a", *[-1, 1] * 5)
     rated_set(tmp_path / "b", 0, 0)
     (tmp_path / "b" / "labels.csv").write_text(
-        "file,valence,arousal,split\n0.mp3,0,0,train\n1.mp3,0,0,val"
+        "file,valence,arousal,split\n0.mp3,0,0,train\n1.mp3,1,1,val"
     )
     _, scored = split_source(read_sources([str(tmp_path)]).rated, 0.2, 0)
     assert [song.listeners for song in scored] == ["a", "a", "b"]

@@ -17,7 +17,7 @@ from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
 MIN_RATINGS = 5
-KIT_COLUMNS = ["file", *AXES, "start", "end"]
+KIT_PAGE, KIT_COLUMNS = "rate.html", ["file", *AXES, "start", "end"]
 _RATINGS_OPTION = "--ratings-scale "
 SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
@@ -86,23 +86,24 @@ def _scale_of(
     table: list[Row], scale: Scale, dataset: Dataset, is_inherited: bool = False
 ) -> Scale:
     """`scale`, once checked. Our own tables need no declaring."""
-    columns, values, plane = (
-        list(table[0].columns) if table else [],
-        values_of(table),
-        scale.moved_to(-1, 1),
-    )
-    if "familiarity" in columns and "valence" in columns and plane.holds(values):
-        dataset.problems.add(
-            f"{table[0].path}: has the columns of mer-tf predict, so its ratings are a model's own "
-            "predictions, unless you have corrected them"
+    plane, values = scale.moved_to(-1, 1), values_of(table)
+    if table and plane.holds(values):
+        path, columns = table[0].path, list(table[0].columns)
+        if is_predicted := {"valence", "familiarity"} <= set(columns):
+            dataset.problems.add(
+                f"{path}: has the columns of mer-tf predict, so its ratings are a model's own "
+                "predictions, unless you have corrected them"
+            )
+        # The page writes absolute paths. The table beside it may be filled in on any scale.
+        is_from_the_page = columns == KIT_COLUMNS and all(
+            os.path.isabs(x.text("file")) for x in table
         )
-    elif columns != KIT_COLUMNS or not plane.holds(values):
-        scale.check(table, dataset.problems)
-        return scale
-    # The rating page writes absolute paths. The table beside it may be filled in on any scale.
-    is_from_the_page = all(os.path.isabs(row.text("file")) for row in table)
-    if not scale.declared or (is_inherited and (is_from_the_page or not scale.holds(values))):
-        return plane
+        is_beside_it = columns == KIT_COLUMNS and path.with_name(KIT_PAGE).exists()
+        cannot_be_meant = is_inherited and (is_from_the_page or not scale.holds(values))
+        if (is_predicted or is_from_the_page or is_beside_it) and (
+            not scale.declared or cannot_be_meant
+        ):
+            return plane
     scale.check(table, dataset.problems)
     return scale
 

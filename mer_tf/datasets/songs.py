@@ -1,5 +1,6 @@
 """Songs, their ratings, and the checks that every layout shares."""
 
+import itertools
 import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
@@ -83,11 +84,15 @@ class Dataset:
 
     def require_variety(self) -> None:
         """Refuse ratings to learn from that are all the same on an axis: the model would be flat."""
-        for index, axis in enumerate(AXES):
-            values = {song.rating[index] for song in self.songs if song.rating}
-            if len(values) == 1 and len(self.rated) > 1:
+        moving = [song for song in self.songs if song.timeline]
+        kinds = {
+            "rating": (self.rated, [song.rating for song in self.songs if song.rating]),
+            "rating over time": (moving, [x for song in moving for x in song.timeline.values()]),
+        }
+        for (kind, (songs, ratings)), axis in itertools.product(kinds.items(), AXES):
+            if len(songs) > 1 and len({pair[AXES.index(axis)] for pair in ratings}) == 1:
                 raise DatasetError(
-                    f"{self.folder}: every rating has the same {axis}, so there is nothing to learn; "
+                    f"{self.folder}: every {kind} has the same {axis}, so there is nothing to learn; "
                     f"rate songs that differ in {axis}"
                 )
 

@@ -56,10 +56,10 @@ def read_sources(
             if not rates_songs:
                 song.rating = _implied(song) or song.timeline_mean
         dataset.require_ratings()
+        dataset.require_variety()
         joined.songs += dataset.songs
         joined.unreadable |= dataset.unreadable
         joined.problems.take_over(dataset.problems)
-    joined.require_variety()
     return joined
 
 

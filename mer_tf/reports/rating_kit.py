@@ -8,7 +8,7 @@ from mer_tf.audio import Clip, windows
 from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import as_text, table_name
-from mer_tf.datasets.generic import KIT_COLUMNS
+from mer_tf.datasets.generic import KIT_COLUMNS, KIT_PAGE
 from mer_tf.errors import AudioError
 from mer_tf.inference.output import csv_line
 from mer_tf.reports.pages import write_page
@@ -44,7 +44,7 @@ def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
         files.write_text(draft / "ratings.csv", "".join(table))
         key = f"mer_tf-{files.fingerprint([out.resolve(), clips])}"
         content = {"clips": clips, "key": key, "command": shlex.join(command)}
-        write_page(draft / "rate.html", "rate.html", title="How does this music feel?", **content)
+        write_page(draft / KIT_PAGE, "rate.html", title="How does this music feel?", **content)
 
 
 def excerpt(path: Path) -> tuple[Clip, FloatArray]:
