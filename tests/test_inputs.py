@@ -110,6 +110,7 @@ def test_predict_all_is_lazy_follows_the_working_folder_and_refuses_one_file(
         monkeypatch.chdir(path.parent)
         endless = model.predict_all(iter(lambda: "a.wav", None))
         assert next(endless) == model.predict(path)
+    assert len(list(model.predict_all([*os.scandir()] * 9))) == 9
     for one in ("a.wav", path, MP4):
         with pytest.raises(mer_tf.MerError, match="use predict"):
             model.predict_all(one)

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import warnings
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -63,6 +64,11 @@ def test_ratings_that_resemble_our_tables_are_not_taken_for_them(songs):
     (songs / "labels.csv").write_text(corrected)
     (songs / "timeline.csv").write_text("file,time,valence,arousal\nb.wav,0.5,0.100000,0.200000\n")
     predict("--output", "m/labels.csv").failed(2, "--overwrite")
+    predict("--output", shutil.copy(songs / "labels.csv", "a.csv")).failed(2, "--overwrite")
+    fresh = predict("--format", "csv").out
+    for edited in (fresh.replace(",\n", ",keep this\n"), fresh.replace(",\n", ",,0.500000\n")):
+        Path("a.csv").write_text(edited)
+        predict("--output", "a.csv").failed(2, "--overwrite")
     predict("--timeline", "--output", "m/timeline.csv").failed(2, "--overwrite")
 
 
@@ -97,6 +103,9 @@ def test_a_second_run_is_refused_and_a_killed_one_resumes(tmp_path):
             predict("--output", "a.csv", "--overwrite").failed(2, "another run")
         finally:
             first.kill()
+    (tmp_path / "a.csv").write_text((left := (tmp_path / "a.csv").read_text()) + "mine\n")
+    predict("--output", "a.csv").failed(2, "changed")
+    (tmp_path / "a.csv").write_text(left)
     assert "Resuming: 3 of 3" in predict("--output", "a.csv").succeeded().err
     assert sorted(os.listdir()) == ["a.csv", "m", "pipe"]
 
@@ -128,6 +137,7 @@ def test_a_workbook_holds_any_name_as_text_and_refuses_too_many_rows(tmp_path, m
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
+        ("--output .", "is a folder"),
         ("--output a.xls", ".xlsx"),
         ("--output a.feather", ".parquet"),
         ("--output a.csv.gz --format csv", "end the name"),

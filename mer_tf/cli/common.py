@@ -122,7 +122,7 @@ def new_app() -> typer.Typer:
 
 def run(app: typer.Typer) -> None:
     """Run a command, and turn what a user can mend into one line and an exit code."""
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         # A file's name is passed through as it is, even if it is not valid text.
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
     try:

@@ -57,7 +57,7 @@ def predict(
 
     outputs = Outputs(style, output, plot, embeddings, timeline, emotions, overwrite)
     opened = mer_tf.load(model, listeners=listeners, any_sound=any_sound)
-    failures = outputs.table and outputs.table.with_suffix(".failed.csv")
+    failures = outputs.table and outputs.table.parent / f"{outputs.table.stem}.failed.csv"
     with common.cluster(runner, beam, failures, overwrite) as cluster:
         finish(score(opened, paths, outputs, cluster))
 

@@ -3,6 +3,7 @@
 import functools
 import itertools
 import math
+import operator
 import os
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -116,7 +117,9 @@ class Model:
                 "predict_all takes several files, such as a list; for one, use predict"
             )
         self.require(timeline=False)
-        return parallel.map_files(self.predict, sources, stays_here=is_local)
+        plain = (os.fspath(x) if isinstance(x, os.PathLike) else x for x in sources)
+        count = operator.length_hint(sources)
+        return parallel.map_files(self.predict, plain, expected=count, stays_here=is_local)
 
     def answering_as(self, listeners: str, *, any_sound: bool) -> Self:
         """The same model for other listeners, without reading its folder again."""
@@ -204,6 +207,6 @@ def blocks_of(source: audio.Source | ArrayLike, sample_rate: int | None) -> Iter
 
 def is_local(source: object) -> bool:
     """Whether a worker process could not read it."""
-    if isinstance(source, str | os.PathLike):
-        return files.is_stream(os.fspath(source))
+    if isinstance(source, str):
+        return files.is_stream(source)
     return not isinstance(source, audio.Clip | bytes)

@@ -25,12 +25,15 @@ STRONGEST = "emotions"
 _WIDTHS = {STRONGEST: len("joyful_activation 0.50, tenderness 0.50")}
 _NUMBER = r"(-?\d\.\d{6})?"
 _JSON = r'\{"file": .*, ("familiarity": .*|"time": [\d.]+, "valence": \S+, "arousal": \S+)\}\n'
+_FIRST_CELLS = rf'("(?:[^"]|"")*"|[^,]*)(,{_NUMBER}){{3}}'
+_FURTHER_CELLS = (
+    rf',(happy|tense|sad|calm|neutral)?(,{_NUMBER}){{5}},("[^"]*")?((,{_NUMBER}){{9}})?'
+)
 _OWN_LINES = [
+    ("file,valence,arousal,familiarity\n", rf"{_FIRST_CELLS}\n"),
     (
-        "file,valence,arousal,familiarity(,({}))*\n".format(
-            "|".join(["mood", "music", "reason", *INTERVALS, *EMOTIONS])
-        ),
-        rf'("(?:[^"]|"")*"|[^,]*)(,{_NUMBER}){{3}}(,.*)?\n',
+        f"file,valence,arousal,familiarity,mood,{','.join(INTERVALS)},music,reason(,{','.join(EMOTIONS)})?\n",
+        rf"{_FIRST_CELLS}{_FURTHER_CELLS}\n",
     ),
     ("file,time,valence,arousal\n", rf".*,\d+\.[05](,{_NUMBER}){{2}}\n"),
     (_JSON, _JSON),
@@ -107,11 +110,12 @@ def _text(column: str, cell: Cell, decimals: int) -> str:
 
 def is_ours(path: Path) -> bool:
     """Whether every line is as `predict` writes it, which an edit or a spreadsheet seldom leaves."""
+    # These are where ratings are kept, and corrected predictions may look like fresh ones.
+    if path.stem.lower() in ("labels", "timeline", "ratings"):
+        return False
     with path.open(encoding="utf-8", errors="replace", newline="") as file:
         first = file.readline(1000)
         return any(
             re.fullmatch(head, first) and all(re.fullmatch(row, text) for text in file)
             for head, row in _OWN_LINES
-            # Listeners' ratings over time have the same columns.
-            if not (path.stem.lower() == "timeline" and head.startswith("file,time"))
         )

@@ -27,7 +27,7 @@ def atomic(path: Path) -> Iterator[Path]:
 
     A folder replaces no file that is there by then.
     """
-    path = path.resolve()
+    path = real(path)
     with drafting(path.parent) as folder:
         yield (draft := folder / path.name)
         for name in below(draft):
@@ -129,3 +129,8 @@ def is_stream(path: str | Path) -> bool:
     return is_descriptor or (
         os.path.exists(path) and not os.path.isfile(path) and not os.path.isdir(path)
     )
+
+
+def real(path: Path) -> Path:
+    """`Path.resolve`, but a loop of links is an error only once it is opened."""
+    return Path(os.path.realpath(path))

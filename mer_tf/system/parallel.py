@@ -39,14 +39,16 @@ def map_files(
     function: Callable[[Item], Result],
     items: Iterable[Item],
     *,
+    expected: int = 0,
     stays_here: Callable[[Item], bool] = lambda _: False,
 ) -> Iterator[Result | AudioError]:
     """`function` of each item, in order, with the error in place of a file that cannot be read.
 
     Only a few results wait at a time, so memory does not grow with the number of items. `stays_here`
-    marks those that only this process can read, such as an open file.
+    marks those that only this process can read, such as an open file. The `expected` number of
+    items sets how many are sent at once.
     """
-    expected = operator.length_hint(items)
+    expected = expected or operator.length_hint(items)
     for here, run in itertools.groupby(items, stays_here):
         first = [] if here else list(itertools.islice(run, _WORTH_A_POOL))
         every = itertools.chain(first, run)  # noqa: B031 (it goes on where `first` ended)

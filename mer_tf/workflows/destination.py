@@ -5,12 +5,13 @@ as the user's.
 """
 
 import contextlib
+import functools
 import hashlib
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Self, TextIO
+from typing import Self
 
 import platformdirs
 
@@ -37,7 +38,7 @@ class Destination:
         if self.is_stream:
             yield self
             return
-        real = self.path.resolve()
+        real = files.real(self.path)
         if real.is_dir():
             raise UsageError(f"{self.path}: is a folder; name a file")
         if model_folder.holds(real):
@@ -62,19 +63,25 @@ class Destination:
             draft.write_text(text, encoding="utf-8", errors="replace")
 
     @contextlib.contextmanager
-    def growing(self, opening: str) -> Iterator[TextIO]:
-        """The file itself, begun with `opening`, by which it is known if the process is killed."""
+    def growing(self) -> Iterator[Callable[[str], None]]:
+        """A function that adds text to the file itself, which stays known if the process is killed."""
         if self.is_stream:
-            with self.path.open("w", encoding="utf-8", newline="") as file:
-                print(opening, end="", file=file, flush=True)
-                yield file
+            with self.path.open("w", encoding="utf-8", newline="") as stream:
+                yield lambda text: print(text, end="", file=stream, flush=True)
             return
         self._require_replaceable()
+        so_far = hashlib.sha256()
+
+        def add(text: str) -> None:
+            before = so_far.hexdigest()
+            so_far.update(data := text.encode())
+            self._note(before, so_far.hexdigest())
+            file.write(data)
+            file.flush()
+
         try:
-            with self.path.open("w", encoding="utf-8", newline="") as file:
-                self._note(f"{hashlib.sha256(start := opening.encode()).hexdigest()} {len(start)}")
-                print(opening, end="", file=file, flush=True)
-                yield file
+            with self.path.open("wb") as file:
+                yield add
         finally:
             with contextlib.suppress(OSError):
                 self._note(files.checksum(self.path))
@@ -90,26 +97,25 @@ class Destination:
 
     def _is_ours(self) -> bool:
         try:
-            checksum, _, length = self._noted_at.read_text().partition(" ")
+            noted = self._noted_at.read_text().split()
         except OSError:
             return self.looks_ours(self.path)
-        if not length:
-            return files.checksum(self.path) == checksum
-        with self.path.open("rb") as file:
-            return hashlib.sha256(file.read(int(length))).hexdigest() == checksum
+        return files.checksum(self.path) in noted
 
-    def _note(self, checksum: str) -> None:
+    def _note(self, checksum: str, or_else: str = "") -> None:
+        """In place and always as long, so that a kill cannot leave the note empty."""
         # Without a home to write to, the next run only has to be told to overwrite.
         with contextlib.suppress(OSError):
             self._noted_at.parent.mkdir(parents=True, exist_ok=True)
-            self._noted_at.write_text(checksum)
+            with open(os.open(self._noted_at, os.O_WRONLY | os.O_CREAT, 0o600), "w") as note:
+                note.write(f"{checksum} {or_else or checksum}")
 
-    @property
+    @functools.cached_property
     def _noted_at(self) -> Path:
         return (
             platformdirs.user_state_path("mer_tf")
             / "written"
-            / files.fingerprint(self.path.resolve())
+            / files.fingerprint(files.real(self.path))
         )
 
 

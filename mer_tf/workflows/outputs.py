@@ -1,6 +1,7 @@
 """The outputs of `mer-tf predict`: what their names mean, and writing them."""
 
 import contextlib
+import functools
 import itertools
 import mimetypes
 from collections.abc import Iterator, Sequence
@@ -46,7 +47,7 @@ class Outputs:
         if self.table == Path("-"):
             self.table = None
         for first, second in itertools.combinations(self._paths, 2):
-            if str(first.resolve()).casefold() == str(second.resolve()).casefold():
+            if str(files.real(first)).casefold() == str(files.real(second)).casefold():
                 raise UsageError(f"{second}: is named for two outputs; give each its own file")
         if self.plot and self.plot.suffix.lower() not in _PLOT_FORMATS:
             raise UsageError(f"--plot {self.plot}: end the name with {', '.join(_PLOT_FORMATS)}")
@@ -65,6 +66,7 @@ class Outputs:
 
     @contextlib.contextmanager
     def claimed(self, inputs: Sequence[str]) -> Iterator[None]:
+        inputs = ["/dev/stdin" if name == STDIN else name for name in inputs]
         with contextlib.ExitStack() as stack:
             for path in self._paths:
                 stack.enter_context(self._destination(path).claimed(inputs))
@@ -123,12 +125,10 @@ class Outputs:
                 sheets.WRITERS[self.style](draft, self.columns, songs)
             return
         texts = output.texts(self.columns, songs, cast(output.Format, self.style))
-        with contextlib.ExitStack() as stack:
-            file = None
-            if self.table:
-                file = stack.enter_context(self._destination(self.table).growing(next(texts)))
+        printing = contextlib.nullcontext(functools.partial(print, end="", flush=True))
+        with self._destination(self.table).growing() if self.table else printing as add:
             for text in texts:
-                print(text, end="", file=file, flush=True)
+                add(text)
 
     def _draw(self, results: list[Scored], path: Path) -> None:
         from mer_tf.reports import plots
