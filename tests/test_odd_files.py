@@ -168,3 +168,16 @@ def test_quiet_music_is_no_gap_however_its_blocks_are_cut(length, size):
     quiet = np.resize(SONG, length) / 300
     blocks = np.split(quiet, range(size, length, size))
     np.testing.assert_array_equal(np.concatenate(list(gaps.silenced(blocks))), quiet)
+
+
+@given(st.integers(0, 70 * RATE), st.integers(1000, 300_000))
+@settings(max_examples=10)
+def test_gaps_are_the_same_in_a_stream_as_in_the_whole(start, size):
+    samples = np.resize(SONG, 80 * RATE) + 0.01
+    samples[start : start + 3 * RATE] = np.random.default_rng(0).normal(0, 1e-3, 3 * RATE)
+    streamed = np.concatenate(
+        list(gaps.silenced(np.split(samples, range(size, len(samples), size))))
+    )
+    assert not streamed[start + gaps.FRAME : start + 3 * RATE - gaps.FRAME].any()
+    frames = np.append(samples, samples[-gaps.FRAME :]).reshape(-1, gaps.FRAME)
+    np.testing.assert_allclose(streamed, gaps.cleaned(np, frames)[:-1].ravel(), atol=1e-6)
