@@ -339,3 +339,7 @@ def test_a_damaged_or_newer_model_folder(tmp_path, damage, message):
         )
         == 1
     )
+
+
+def test_the_version():
+    assert mer_tf_command("--version").succeeded().out == f"mer-tf {mer_tf.__version__}\n"
