@@ -10,9 +10,11 @@ from test_faults import snapshot
 
 from mer_tf.errors import UsageError
 from mer_tf.export import tflite
+from mer_tf.reports import rating_kit
 from mer_tf.settings import Settings
 from mer_tf.system import files
 from mer_tf.workflows import run_folder
+from mer_tf.workflows.destination import exclusive_folder
 from mer_tf.workflows.folder_record import MARKER
 
 MODEL = ["model.json", "timeline.tflite", "saved_model/1/saved_model.pb", "report.html"]
@@ -178,3 +180,13 @@ def test_no_command_takes_anothers_folder(timbre_run, source, tmp_path):
     mer_tf_command("tune", "--source", source, "--out", run).failed(2, "cross_cultural")
     mer_tf_command("adapt", source, "--out", run / "model").failed(2, "--overwrite")
     assert snapshot(run) == before
+
+
+def test_a_second_suggest_is_refused_and_a_kit_replaces_nothing(source, tmp_path, monkeypatch):
+    with exclusive_folder(out := tmp_path / "kit"):
+        mer_tf_command("suggest", source, "--out", out).failed(2, "another run")
+    monkeypatch.setattr(
+        rating_kit, "write_page", lambda *_, **__: write(out, ["ratings.csv"], "mine")
+    )
+    mer_tf_command("suggest", source, "--count", 2, "--out", out).failed(1, "ratings.csv")
+    assert texts(out) == {"ratings.csv": "mine"}

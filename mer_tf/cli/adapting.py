@@ -31,21 +31,23 @@ def suggest(
     from mer_tf.evaluation.assessment import predict_songs
     from mer_tf.reports.rating_kit import write_kit
     from mer_tf.settings import Data
+    from mer_tf.workflows.destination import exclusive_folder
     from mer_tf.workflows.left_out import LeftOut
 
     if out.exists() and (out.is_file() or any(out.iterdir())):
         raise UsageError(f"{out}: holds files, which may be ratings; give --out a new folder")
     music = read_audio(dataset)
-    drawn = sample(music.songs, songs or Data().target_songs, seed)
-    opened, left_out = mer_tf.load(model), LeftOut(music)
-    found = left_out.after(predict_songs(opened, drawn))
-    if len(found.songs) < MIN_RATINGS:
-        raise DatasetError(
-            f"{dataset}: {len(found.songs)} songs are too few; give at least {MIN_RATINGS}"
-        )
-    chosen = choose(found, opened.card.blocks, count)
-    command = ["mer-tf", "adapt", str(dataset), "--ratings", "ratings.csv", "--out", "adapted"]
-    write_kit(chosen, out, command + (["--model", str(model)] if model else []))
+    with exclusive_folder(out):
+        drawn = sample(music.songs, songs or Data().target_songs, seed)
+        opened, left_out = mer_tf.load(model), LeftOut(music)
+        found = left_out.after(predict_songs(opened, drawn))
+        if len(found.songs) < MIN_RATINGS:
+            raise DatasetError(
+                f"{dataset}: {len(found.songs)} songs are too few; give at least {MIN_RATINGS}"
+            )
+        chosen = choose(found, opened.card.blocks, count)
+        command = ["mer-tf", "adapt", str(dataset), "--ratings", "ratings.csv", "--out", "adapted"]
+        write_kit(chosen, out, command + (["--model", str(model)] if model else []))
     print(f"Rate {len(chosen)} clips in a browser: {out / 'rate.html'}")
     print(f"Or fill in, from -1 to 1:     {out / 'ratings.csv'}")
     common.finish(left_out.songs)

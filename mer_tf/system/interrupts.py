@@ -32,7 +32,8 @@ def remembered() -> Iterator[None]:
             earlier_hook(unraisable)
 
     # A shell's background job ignores Ctrl-C, and goes on doing so.
-    if signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+    is_heard = signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    if not is_heard or threading.current_thread() is not threading.main_thread():
         yield
         return
     earlier_hook, sys.unraisablehook = sys.unraisablehook, report

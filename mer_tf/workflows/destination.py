@@ -19,6 +19,8 @@ from mer_tf.errors import UsageError
 from mer_tf.inference import model_folder
 from mer_tf.system import files
 
+LOCK = ".lock"
+
 
 @dataclass(frozen=True)
 class Destination:
@@ -46,7 +48,7 @@ class Destination:
         if real.exists() and any(os.path.exists(one) and real.samefile(one) for one in inputs):
             raise UsageError(f"{self.path}: is an input; write to another file")
         real.parent.mkdir(parents=True, exist_ok=True)
-        with exclusive(self.path, real.with_name(f".{real.name}.lock")):
+        with _exclusive(self.path, real.with_name(f".{real.name}.lock")):
             self._require_replaceable()
             yield self
 
@@ -120,7 +122,7 @@ class Destination:
 
 
 @contextlib.contextmanager
-def exclusive(output: Path, lock: Path) -> Iterator[None]:
+def _exclusive(output: Path, lock: Path) -> Iterator[None]:
     with contextlib.ExitStack() as stack:
         try:
             stack.enter_context(files.locked(lock))
@@ -129,3 +131,11 @@ def exclusive(output: Path, lock: Path) -> Iterator[None]:
                 f"{output}: another run is using it; wait, or write elsewhere"
             ) from None
         yield
+
+
+def exclusive_folder(out: Path) -> contextlib.AbstractContextManager[None]:
+    """The lock lies beside the folder, which may not be there yet, unless only the folder can be written."""
+    real = out.resolve()
+    real.parent.mkdir(parents=True, exist_ok=True)
+    beside = real.name and os.access(real.parent, os.W_OK)
+    return _exclusive(out, real.with_name(f".{real.name}.lock") if beside else out / LOCK)

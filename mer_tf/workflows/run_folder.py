@@ -15,11 +15,10 @@ from mer_tf.inference import model_folder
 from mer_tf.settings import Section
 from mer_tf.system import files
 from mer_tf.system.console import say
-from mer_tf.workflows.destination import exclusive
+from mer_tf.workflows.destination import LOCK, exclusive_folder
 from mer_tf.workflows.folder_record import LOGS, MARKER, Record, remove
 
 CHECKPOINTS, TENSORBOARD, CONFIG, BEST = ".checkpoints", "tensorboard", "config.toml", "best.toml"
-_LOCK = ".lock"
 
 
 class Request(NamedTuple):
@@ -57,7 +56,7 @@ def running(
     out = request.out
     _claim(request)
     out.mkdir(parents=True, exist_ok=True)
-    with _exclusive(out), files.drafting(out) as draft:
+    with exclusive_folder(out), files.drafting(out) as draft:
         record, is_new = _claim(request), not Record.read(out).command
         logs = contextlib.nullcontext() if is_new else _new_logs(out)
         if is_new:
@@ -80,24 +79,16 @@ def one_model(request: Request, settings: Section, key: str) -> Iterator[RunFold
     """Take a model folder, which appears only when it is complete."""
     out, real = request.out, request.out.resolve()
     _claim(request)
-    real.parent.mkdir(parents=True, exist_ok=True)
     # Two runs may share the key and not the folder.
     checkpoints = files.cache_folder() / "checkpoints" / files.fingerprint([key, real])
     with (
-        _exclusive(out),
+        exclusive_folder(out),
         files.drafting(real.parent if os.access(real.parent, os.W_OK) else real) as folder,
     ):
         (draft := folder / real.name).mkdir()
         with _replacing(request, _claim(request), settings, draft):
             yield RunFolder(out, draft, checkpoints, draft / TENSORBOARD)
     shutil.rmtree(checkpoints, ignore_errors=True)
-
-
-def _exclusive(out: Path) -> contextlib.AbstractContextManager[None]:
-    """The lock lies beside the folder, which may not be there yet, unless only the folder can be written."""
-    real = out.resolve()
-    beside = real.name and os.access(real.parent, os.W_OK)
-    return exclusive(out, real.with_name(f".{real.name}.lock") if beside else out / _LOCK)
 
 
 def _claim(request: Request) -> Record:
@@ -114,7 +105,7 @@ def _claim(request: Request) -> Record:
             if record.command
             else set()
         )
-        record.require_replaceable(request.command, {_LOCK, *ours}, _inputs(request))
+        record.require_replaceable(request.command, {LOCK, *ours}, _inputs(request))
     return Record(out, request.command, record.written if record.is_by(request.command) else {})
 
 
