@@ -6,6 +6,7 @@ sounds given, by holding out artists, speakers and whole kinds of noise.
 """
 
 import collections
+import functools
 import itertools
 
 import numpy as np
@@ -43,23 +44,15 @@ def fit(sounds: Sounds) -> keras.Model:
     scale = 1 / (x.std(axis=0) + 1e-3)
     pca = PCA(min(_COMPONENTS, x.shape[1]), random_state=0).fit(x * scale)
     components = pca.transform(x * scale)
-    # A kind with four times the windows counts twice as much, so that rare ones are heard too.
-    sizes = collections.Counter(kinds := list(map(kind_of, sounds.songs)))
-    by_kind = np.array([sizes[kind] ** -0.5 for kind in kinds])
-    is_song = np.array([bool(song.listeners) for song in sounds.songs])
-    is_varied = is_music & [isinstance(song.clip, Altered) for song in sounds.songs]
-    is_small = np.array([sizes[kind] < _RARE * is_song.sum() for kind in kinds])
-    is_rare = (is_song & is_small) | np.equal(kinds, SPEECH)
-    basis = KernelBasis(components, width=1, centres=_CENTRES, weights=by_kind)
+    basis = KernelBasis(components, width=1, centres=_CENTRES, weights=_kind_sizes(sounds) ** -0.5)
     linear_part = _LINEAR * (x * scale - pca.mean_)
     features = np.hstack([basis.features(components), linear_part], dtype=np.float32)
-    is_beside = [isinstance(song.clip, BesideMusic) for song in sounds.songs]
-    by_kind = by_kind * np.where(is_beside, _BESIDE_MUSIC, 1)
+    weighted = functools.cache(functools.partial(_weights, sounds))
 
     def fitted(
         varied: float, rare: float, cost: float, kept: IntArray | slice
     ) -> LogisticRegression:
-        weights = by_kind * np.where(is_varied, varied, 1) * np.where(is_rare, rare, 1)
+        weights = weighted(varied, rare)
         return LogisticRegression(C=cost / weights.mean(), max_iter=1000).fit(
             features[kept], is_music[kept], weights[kept]
         )
@@ -79,6 +72,24 @@ def fit(sounds: Sounds) -> keras.Model:
         statistics, _LINEAR * scale[:, None] * of_linear, -_LINEAR * pca.mean_ @ of_linear
     )
     return keras.Model(statistics, keras.ops.sigmoid(logit))
+
+
+def _kind_sizes(sounds: Sounds) -> FloatArray:
+    """(windows,): how many are of each one's kind."""
+    sizes = collections.Counter(kinds := list(map(kind_of, sounds.songs)))
+    return np.array([sizes[kind] for kind in kinds], float)
+
+
+def _weights(sounds: Sounds, varied: float, rare: float) -> FloatArray:
+    """(windows,). A kind with four times the windows counts twice as much, so that all are heard."""
+    sizes, songs = _kind_sizes(sounds), sounds.songs
+    is_song = np.array([bool(song.listeners) for song in songs])
+    is_speech = [kind_of(song) == SPEECH for song in songs]
+    weights = sizes**-0.5
+    weights[[isinstance(song.clip, BesideMusic) for song in songs]] *= _BESIDE_MUSIC
+    weights[sounds.is_music & [isinstance(song.clip, Altered) for song in songs]] *= varied
+    weights[(is_song & (sizes < _RARE * is_song.sum())) | is_speech] *= rare
+    return weights
 
 
 def _refusals(sounds: Sounds, logits: FloatArray) -> tuple[float, float]:
