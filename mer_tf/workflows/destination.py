@@ -81,12 +81,14 @@ class Destination:
             file.write(data)
             file.flush()
 
+        file = self.path.open("wb")
         try:
-            with self.path.open("wb") as file:
+            with file:
                 yield add
-        finally:
-            with contextlib.suppress(OSError):
-                self._note(files.checksum(self.path))
+        except OSError:
+            # A full disk may have taken part of a row.
+            self._note(files.checksum(self.path))
+            raise
 
     def _require_replaceable(self) -> None:
         if self.overwrite or not self.path.exists() or not self.path.stat().st_size:

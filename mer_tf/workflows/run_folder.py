@@ -66,12 +66,8 @@ def running(
             record.save()
         with logs, _replacing(request, record, settings, draft):
             yield RunFolder(out, draft, out / CHECKPOINTS / key, out / TENSORBOARD)
-        for path in (
-            [] if keep_checkpoints else list(out.glob(f"{CHECKPOINTS}/{'[0-9a-f]' * len(key)}"))
-        ):
-            shutil.rmtree(path, ignore_errors=True)
-        with contextlib.suppress(OSError):
-            (out / CHECKPOINTS).rmdir()
+        if not keep_checkpoints:
+            _remove_checkpoints(out / CHECKPOINTS)
 
 
 @contextlib.contextmanager
@@ -89,6 +85,14 @@ def one_model(request: Request, settings: Section, key: str) -> Iterator[RunFold
         with _replacing(request, _claim(request), settings, draft):
             yield RunFolder(out, draft, checkpoints, draft / TENSORBOARD)
     shutil.rmtree(checkpoints, ignore_errors=True)
+
+
+def _remove_checkpoints(folder: Path) -> None:
+    """Those of any key, as runs with other settings may have been killed here."""
+    for path in list(folder.glob("[0-9a-f]" * 16)):
+        shutil.rmtree(path, ignore_errors=True)
+    with contextlib.suppress(OSError):
+        folder.rmdir()
 
 
 def _claim(request: Request) -> Record:
