@@ -249,3 +249,9 @@ def test_our_own_files_start_on_time(tmp_path, extension, rate):
 def test_the_decoder_is_an_attribute_of_the_package(tmp_path):
     script = "import sys, mer_tf; print(len(mer_tf.audio.load(sys.argv[1])))"
     assert int(python("-c", script, write_wav(tmp_path / "a.wav", music(2))).out) == 2 * RATE
+
+
+@pytest.mark.parametrize("bit_rate", [0, 48_000, 128_000, 320_000])
+def test_a_stereo_mp3_at_any_bit_rate(bit_rate):
+    noise = np.random.default_rng(0).normal(0, 0.1, (4 * 44_100, 2))
+    assert len(audio.load(encode(noise, 44_100, "mp3", "libmp3lame", bit_rate))) == 4 * RATE

@@ -14,9 +14,12 @@ def encode(samples: FloatArray, rate: int, container: str, codec: str, bit_rate:
     frame = as_frame(samples, rate)
     file = io.BytesIO()
     with av.open(file, "w", format=container) as output:
-        track: Any = output.add_stream(codec, rate=rate, layout=frame.layout)
+        # At these rates, what LAME holds back for its bit reservoir overflows FFmpeg's buffer at the end.
+        overflows = container == "mp3" and rate >= 44_100 and not 0 < bit_rate < 128_000
+        options = {"reservoir": "0"} if overflows else {}
+        track: Any = output.add_stream(codec, rate=rate, layout=frame.layout, options=options)
         if bit_rate:
-            track.bit_rate = bit_rate
+            track.codec_context.bit_rate = bit_rate
         packets = [*track.encode(frame), *track.encode(None)]
         if container == "mp3":
             _declare_whole_delay(packets[0])
