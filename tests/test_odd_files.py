@@ -54,7 +54,7 @@ def test_each_link_of_an_ogg_chain_has_its_own_settings(second):
 def test_a_reversed_lead_does_not_cancel_the_music(signs):
     channels = np.stack([SONG + 0.2 * n * np.resize(OTHER, len(SONG)) for n in range(len(signs))])
     found = np.concatenate(list(audio.stream_array(channels * np.c_[list(signs)], RATE)))
-    np.testing.assert_allclose(np.abs(found), np.abs(channels.mean(axis=0)), atol=1e-6)
+    np.testing.assert_allclose(found, signs[0] * channels.mean(axis=0), atol=1e-6)
 
 
 def ape_tag(value):

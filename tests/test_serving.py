@@ -82,6 +82,13 @@ def test_a_served_song_scores_as_predict_scores_it(serve):
     )
 
 
+def test_faint_gaps_an_offset_and_a_reversed_lead_are_served_as_predict_hears_them(serve):
+    hissing = (SONG + np.random.default_rng(0).normal(0.01, 1e-3, len(SONG))).astype("f4")
+    assert row(serve("serving_default", audio=hissing[None])) == expected(hissing)
+    wav = wav_of(np.stack([SONG, -SONG], axis=1))
+    assert row(serve("wav", wav=[wav])) == expected(mer_tf.audio.load(wav))
+
+
 def test_what_is_not_music_is_passed_over_or_gets_no_score(serve):
     noise = np.random.default_rng(0).normal(0, 0.1, 20 * RATE).astype("f4")
     rows = np.stack([noise, np.concatenate([noise[: 10 * RATE], music(10)])])

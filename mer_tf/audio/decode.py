@@ -238,7 +238,8 @@ def mixing_weights(ops: Any, covariance: Any) -> Any:
     loudest = ops.argmax(power)
     is_reversed = covariance[loudest] < _REVERSED * ops.sqrt(power) * ops.sqrt(power[loudest])
     signs = ops.where(is_reversed, -1.0, 1.0)
-    return signs / ops.sum(ops.abs(signs))
+    # The first keeps its sign, or the whole mix would flip whenever another channel grew loudest.
+    return signs * signs[0] / ops.sum(ops.abs(signs))
 
 
 def _check_format(rate: int, channels: int) -> None:
