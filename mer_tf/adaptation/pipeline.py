@@ -2,7 +2,7 @@
 
 import dataclasses
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -40,6 +40,17 @@ class Target:
         return self.inputs.unreadable | (self.rated.unreadable if self.rated else {})
 
 
+class RatedClips(NamedTuple):
+    """The user's ratings beside two answers that did not know them. Each array is (clips, 2)."""
+
+    names: list[str]
+    ratings: FloatArray
+    before: FloatArray
+    """By the model that adaptation started from."""
+    after: FloatArray
+    """By the adapted model, with that clip's own rating left out."""
+
+
 @dataclass(frozen=True)
 class Transfer:
     model: Trained
@@ -49,6 +60,7 @@ class Transfer:
     after: FloatArray
     results: dict[str, Any]
     notes: list[str]
+    rated: RatedClips | None = None
 
 
 def prepare_target(
@@ -112,8 +124,12 @@ def transfer(
             (memory.embedding, memory.properties), measure_properties(inputs), **embeddings
         ),
     }
+    rated = None
     if target.rated:
-        network, estimate = _learn_ratings(network, base.card.blocks, inputs, target.rated)
+        network, given, left_out = _learn_ratings(network, base.card.blocks, inputs, target.rated)
+        names = [song.path.name for song in target.rated.songs]
+        start = by_song(base.network, target.rated)[1].clip(-1, 1)
+        rated, estimate = RatedClips(names, given, start, left_out), metrics.score(given, left_out)
         used = [SongId.of(song.path) for song in target.rated.songs]
         known = known._replace(rated=[*known.rated, *used])
         results["leave_one_out"] = estimate
@@ -129,7 +145,7 @@ def transfer(
         notes=notes,
     )
     model = dataclasses.replace(base, network=network, card=card)
-    return Transfer(model, inputs, **embeddings, results=results, notes=notes)
+    return Transfer(model, inputs, **embeddings, results=results, notes=notes, rated=rated)
 
 
 def tasks(model: Trained, inputs: Inputs) -> list[Task]:
@@ -161,12 +177,11 @@ def by_song(network: Network, inputs: Inputs) -> tuple[FloatArray, FloatArray]:
 
 def _learn_ratings(
     network: Network, blocks: dict[str, list[int]], target: Inputs, rated: Inputs
-) -> tuple[Network, metrics.Scores]:
-    """The corrected network, and its leave-one-out scores."""
+) -> tuple[Network, FloatArray, FloatArray]:
+    """The corrected network, the ratings and their leave-one-out estimates, both (clips, 2)."""
     given = np.array([song.rating for song in rated.songs])
     basis = few_shot.Basis(*by_song(network, target), blocks)
     fit = few_shot.fit_correction(basis, *by_song(network, rated), given)
     margins = {DEFAULT: metrics.margin(given, fit.left_out)}
-    return dataclasses.replace(
-        network.corrected(fit.kernel, fit.bias), margins=margins
-    ), metrics.score(given, fit.left_out)
+    corrected = dataclasses.replace(network.corrected(fit.kernel, fit.bias), margins=margins)
+    return corrected, given, fit.left_out
