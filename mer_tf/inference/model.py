@@ -110,15 +110,15 @@ class Model:
         value = self._answer(song.outputs()).astype(np.float32)
         return Timeline.of(pooling.around_song(np, steps[:, :2], steps[:, 2:], value))
 
-    def predict_all(self, sources: Iterable[audio.Source]) -> Iterator[Prediction | AudioError]:
+    def predict_all(self, files: Iterable[audio.Source]) -> Iterator[Prediction | AudioError]:
         """Score files on all cores, in order. A file that cannot be read yields its error."""
-        if audio.is_file(sources):
+        if audio.is_file(files):
             raise UsageError(
                 "predict_all takes several files, such as a list; for one, use predict"
             )
         self.require(timeline=False)
-        plain = (os.fspath(x) if isinstance(x, os.PathLike) else x for x in sources)
-        count = operator.length_hint(sources)
+        plain = (os.fspath(x) if isinstance(x, os.PathLike) else x for x in files)
+        count = operator.length_hint(files)
         return parallel.map_files(self.predict, plain, expected=count, stays_here=is_local)
 
     def answering_as(self, listeners: str, *, any_sound: bool) -> Self:
