@@ -1,8 +1,8 @@
 """One head from several rated sets: an answer for each set's listeners, and a default for any music.
 
 A set's listeners answer with the common part plus their own. The default is the common part, which
-carries best to new music, plus half of the own parts of the sets that a song sounds like.
-The penalties are chosen on the songs given: by folds of artists, and by leaving out whole sets.
+carries best to new music, plus a share of the own parts of the sets that a song sounds like.
+The penalties and the share are chosen on the songs given: by folds of artists, and by leaving out sets.
 """
 
 import itertools
@@ -27,10 +27,10 @@ _CANDIDATES = [
     for common in (0.125, 0.25, 0.5, 1, 2)
 ]
 """For rows that weigh 1 on average."""
-_SHARE = 0.5
-"""The default lies half-way between the common part and the listeners whose music a song is like."""
+_SHARES = np.linspace(0.1, 0.9, 9)
+"""From near the common part alone, to near the listeners whose music a song is like."""
 _ENOUGH_SONGS = 50
-"""A smaller set's scores are too noisy to widen the default's interval."""
+"""A smaller set's scores are too noisy to choose the share or to widen the default's interval."""
 _GATE_COST = 3
 """The inverse penalty of the classifier that tells the sets apart, on an embedding of variance 2."""
 
@@ -122,18 +122,19 @@ def fit(
         for number, own in enumerate(rated.masks)
     ]
     penalties, merit = _choose_penalties(rated, folds, left_out)
-    common, own, _ = _estimates(rated, folds, penalties)
+    common, own, mixed = _estimates(rated, folds, penalties)
     new_common, _, new_mixed = _estimates(rated, left_out, penalties)
+    share = _choose_share(rated, [(common, mixed), (new_common, new_mixed)])
 
     parts = _solve(whole, penalties)
     shape = representation.shape[1:]
     return ListenersHead(
         names,
-        _model(shape, basis, parts.common + _SHARE * parts.own, _gate(rated, everything)),
+        _model(shape, basis, parts.common + share * parts.own, _gate(rated, everything)),
         _model(shape, basis, parts.common + parts.own),
         ratings,
         common + own,
-        new_common + _SHARE * new_mixed,
+        new_common + share * new_mixed,
         merit,
     )
 
@@ -164,6 +165,22 @@ def _choose_penalties(
         for first, second in zip(own, new, strict=True)
     ]
     return [_CANDIDATES[best] for best in np.argmax(scores, axis=0)], np.max(scores, axis=0).sum()
+
+
+def _choose_share(rated: _Rated, trials: list[tuple[FloatArray, FloatArray]]) -> FloatArray:
+    """(axes,): the share with which the worst-served set, known or new, loses least against its best.
+
+    Each trial is the common part and the own parts by sound, both (songs, axes).
+    """
+    sizes = np.bincount(rated.sets)
+    heard = sizes >= min(_ENOUGH_SONGS, np.median(sizes))
+    scores = np.array(
+        [
+            [rated.by_set(metrics.pearson_r, common + share * own)[heard] for common, own in trials]
+            for share in _SHARES
+        ]
+    )
+    return np.asarray(_SHARES[(scores.max(axis=0) - scores).max(axis=(1, 2)).argmin(axis=0)])
 
 
 def _estimates(rated: _Rated, trials: list[_Trial], penalties: list[Penalties]) -> FloatArray:
