@@ -15,22 +15,17 @@ from pathlib import Path
 import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
-from benchmarks import common, peers
-from mer_tf.audio.windows import Layout
-from mer_tf.backend import keras, tf
-from mer_tf.cache import sequences
+from benchmarks import common, moving, peers
+from mer_tf.backend import keras
 from mer_tf.cache.windows import Examples
 from mer_tf.conventions import EMOTIONS, FloatArray
 from mer_tf.datasets import splits
-from mer_tf.datasets.medleys import Medley
 from mer_tf.datasets.sources import read_sources
 from mer_tf.evaluation import metrics, timelines
-from mer_tf.inference import pooling
-from mer_tf.models.network import Network
 from mer_tf.models.trained import Trained
 from mer_tf.reports import plots
 from mer_tf.settings import Distillation, load_settings
-from mer_tf.training import emotions_head, listeners, timeline_head
+from mer_tf.training import emotions_head, listeners
 from mer_tf.training.inputs import for_model
 from mer_tf.training.loop import Session
 
@@ -53,11 +48,8 @@ class Music:
         self.ratings = np.array([song.rating for song in self.songs])
         self.sets = np.array([song.listeners for song in self.songs])
         self.rated_sets = [x for x in dict.fromkeys(self.sets) if x != "emotify"]
-        layout = Layout.of_song_value(self.model.card.window_samples)
         pieces = np.flatnonzero(self.sets == "vgmidi")
-        describer = timeline_head.frames_describer(self.model.network, layout)
-        series = sequences.describe([Medley.of(self.songs[i]) for i in pieces], describer).series
-        self.moving = dict(zip(pieces, series, strict=True))
+        self.moving = moving.Pieces(self.model, {i: self.songs[i] for i in pieces})
 
     def part(self, mask: np.ndarray) -> tuple[FloatArray, Examples]:
         """The (windows, width) of the songs in `mask`, (songs,), and their examples."""
@@ -97,23 +89,6 @@ class Music:
             -1, *by_window.shape[1:]
         )
 
-    def timelines(self, regressor: keras.Model, mask: np.ndarray) -> dict[int, FloatArray]:
-        """The default timeline, (steps, 2), of vgmidi's songs in `mask`."""
-        branch = dataclasses.replace(
-            self.model.network.branches[0], regressor=regressor, panel=None
-        )
-        width = next(iter(self.moving.values())).features["frames"].shape[1]
-        parts_of = tf.function(
-            Network((branch,)).timeline, [tf.TensorSpec([None, width])], autograph=False
-        )
-        values, found = self.by_song(regressor), {}
-        for song in filter(mask.__getitem__, self.moving):
-            parts = parts_of(self.moving[song].features["frames"])
-            found[song] = pooling.around_song(
-                np, *(parts[x].numpy()[:, 0] for x in ("curves", "level")), values[song]
-            )
-        return found
-
 
 @dataclasses.dataclass
 class HeldOut:
@@ -144,7 +119,7 @@ def cross_validate(music: Music, seed: int) -> HeldOut:
             x, named.song_means, named.songs, SETTINGS.pretraining, Session("", 0)
         )
         found.emotions[held] = music.by_song(emotions)[held]
-        found.timelines |= music.timelines(head.default, held)
+        found.timelines |= music.moving.timelines(head.default, music.by_song(head.default), held)
     return found
 
 
@@ -202,13 +177,15 @@ def report_the_rest(music: Music, runs: list[HeldOut]) -> None:
     common.print_table([*EMOTIONS, "Mean r"], [[f"{r:.2f}" for r in (*found, found.mean())]])
     axes = np.mean([metrics.pearson_r(*run.default[named].T) for run in runs])
     print(f"Correlation of the default's two axes on emotify: {axes:.2f}\n")
-    references, rows = [series.ratings for series in music.moving.values()], []
+    references, rows = list(music.moving.ratings.values()), []
     for name, change in (
         ("The default timeline", np.asarray),
         ("One value for each song", timelines.one_value),
     ):
         scores = [
-            timelines.score_timelines(references, [change(run.timelines[i]) for i in music.moving])
+            timelines.score_timelines(
+                references, [change(run.timelines[i]) for i in music.moving.ratings]
+            )
             for run in runs
         ]
         table = np.array(
@@ -220,6 +197,7 @@ def report_the_rest(music: Music, runs: list[HeldOut]) -> None:
         )
         rows.append([name, *(common.pair(x, 3) for x in table.mean(axis=0))])
     common.print_table(["Within vgmidi's pieces", "RMSE", "r"], rows)
+    print(f"Folds that chose each of the timeline's constants: {dict(music.moving.chosen)}\n")
 
 
 def draw(music: Music, found: HeldOut, path: Path) -> None:

@@ -16,8 +16,8 @@ MUSIC = 0.5
 """A window with this `music` or more counts."""
 
 _LEAST_SHARE, _ENOUGH_SAMPLES = 0.25, 15 * SAMPLE_RATE
-_LOUDNESS = np.array([0, 0.3], np.float32)
-"""The most that a passage's level, against the song's own, adds to each axis. 10 dB add three quarters."""
+_LOUDNESS = 0.3
+"""The most that a passage's level, against the song's own, adds to arousal. 10 dB add three quarters."""
 
 
 def has_enough_music(music: Any, sounding: Any) -> Any:
@@ -65,7 +65,7 @@ class SongMean:
         return {name: total / self.counted for name, total in self._sums.items()}
 
 
-def around_song(ops: Any, curve: Any, level: Any, song: Any) -> Any:
+def around_song(ops: Any, curve: Any, level: Any, song: Any, loudness: float = _LOUDNESS) -> Any:
     """A timeline, (steps, 2), that moves as `curve` and `level` do, and whose mean is `song`, (2,).
 
     `curve` is (steps, 2) and `level` (steps, 1) in bels, both NaN in gaps. `ops` is NumPy or `keras.ops`.
@@ -77,7 +77,8 @@ def around_song(ops: Any, curve: Any, level: Any, song: Any) -> Any:
     def centred(x: Any) -> Any:
         return x - ops.sum(ops.where(gaps, 0.0, x), axis=0) / count
 
-    return _on_scale(ops, centred(curve + ops.tanh(centred(level)) * _LOUDNESS) + song)
+    louder = ops.tanh(centred(level)) * np.array([0, loudness], np.float32)
+    return _on_scale(ops, centred(curve + louder) + song)
 
 
 def intervals(ops: Any, emotion: Any, margins: Sequence[float]) -> dict[str, Any]:

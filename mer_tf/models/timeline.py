@@ -40,7 +40,14 @@ def at_all_scales(frames: Tensor, projection: keras.layers.Dense) -> Tensor:
     return projection(statistics(tf.matmul(weights, _around(frames, _REACH, _REACH))))
 
 
-def as_listeners_follow(answers: Tensor, power: Tensor, sounding: Tensor) -> tuple[Tensor, Tensor]:
+def as_listeners_follow(
+    answers: Tensor,
+    power: Tensor,
+    sounding: Tensor,
+    *,
+    delay: float = _DELAY,
+    new_section: float = _NEW_SECTION,
+) -> tuple[Tensor, Tensor]:
     """(steps, answers, 2) with the listeners' delay, and the level in bels, (steps, answers, 1), likewise.
 
     `power` is each step's mean square, and `sounding` the share of it that holds sound: (steps, 1).
@@ -54,10 +61,10 @@ def as_listeners_follow(answers: Tensor, power: Tensor, sounding: Tensor) -> tup
 
     past = _around(answers, _REACH, 0)
     change = tf.reduce_sum(tf.square(past - tf.expand_dims(answers, 1)), axis=3, keepdims=True)
-    recent = np.exp(np.arange(-_REACH, 1) / _DELAY).astype("f4")[:, None] * _around(
+    recent = np.exp(np.arange(-_REACH, 1) / delay).astype("f4")[:, None] * _around(
         sounding, _REACH, 0
     )
-    weights = tf.expand_dims(recent, 2) * tf.exp(-tf.square(change / _NEW_SECTION**2))
+    weights = tf.expand_dims(recent, 2) * tf.exp(-tf.square(change / new_section**2))
     weights /= tf.reduce_sum(weights, axis=1, keepdims=True) + EPSILON
     past_level = tf.expand_dims(_around(level, _REACH, 0), 2)
     return tf.reduce_sum(weights * past, axis=1), tf.reduce_sum(weights * past_level, axis=1)
