@@ -16,8 +16,15 @@ _TRACKED_R2 = 0.2
 """A probe that explains less of a property does not follow it."""
 _NOTABLE_GAP, _SIGNIFICANCE = 0.3, 0.05
 """Domains differ from this many standard deviations of the source, if Welch's test agrees."""
-_NOTABLE_SHARE = 0.2
-"""Adaptation responded if it closed or widened this much of a gap."""
+_RESPONSES = {
+    -0.2: "adaptation widened the gap",
+    0.2: "adaptation left that as it was",
+    0.6: "adaptation responded: it closed part of the gap",
+    0.9: "adaptation responded: it closed most of the gap",
+    1.2: "adaptation responded: it closed about all of the gap",
+    np.inf: "adaptation responded too strongly: it overshot",
+}
+"""By the share of a gap that was closed, up to. A probe's reading is too rough for a percentage."""
 
 
 def domain_distance(source: FloatArray, target: FloatArray) -> float:
@@ -80,10 +87,7 @@ def what_changed(
 
 def _verdict(differs: bool, closed: float | None) -> str:
     if not differs:
-        return "The domains are alike in this."
+        return "They are alike in this."
     if closed is None:
-        return "The domains differ, but the model's representation hardly follows this."
-    if abs(closed) < _NOTABLE_SHARE:
-        return "The domains differ, and adaptation left that as it was."
-    verb = "closed" if closed > 0 else "widened"
-    return f"The domains differ, and adaptation responded: it {verb} {abs(closed):.0%} of the gap."
+        return "They differ, but the model hardly follows this."
+    return f"They differ, and {next(words for most, words in _RESPONSES.items() if closed < most)}."
