@@ -1,5 +1,6 @@
 """Scoring a model folder on a dataset, through the same path as `mer-tf predict`."""
 
+import itertools
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -26,6 +27,8 @@ class Assessment:
     """The songs that count in `scores`, as indices."""
     scores: metrics.Scores | None = None
     overlap: int = 0
+    trained_on: list[int] = field(default_factory=list)
+    """Those of `scored` that the model trained on."""
     notes: list[str] = field(default_factory=list)
     unreadable: Unreadable = field(default_factory=dict)
 
@@ -107,6 +110,7 @@ def assess(
     pairs = [(ids[index], found.predictions[index].nearest) for index in found.scored]
     found.overlap, notes = overlap(model.card.known, pairs)
     found.notes += notes
+    found.trained_on = list(itertools.compress(found.scored, _trained_on(model.card.known, pairs)))
     if found.scored and not every_song:
         found.scores = metrics.score(found.reference, found.emotion[found.scored]) | {
             "overlap": found.overlap
@@ -125,17 +129,9 @@ def assess(
 def overlap(
     known: KnownSongs, scored: Sequence[tuple[SongId, Collection[int]]]
 ) -> tuple[int, list[str]]:
-    """How many scored songs a model trained on, and what to tell the user about it.
-
-    Each scored song is its id and the training songs that it is nearest to. Another encoding or
-    excerpt of a training song has other bytes, but it is known by its name and its sound together.
-    """
-    trained, heard = ({song.key for song in songs} for songs in (known.trained, known.heard))
-    seen = {
-        song
-        for song, nearest in scored
-        if song.key in trained or any(known.trained[index].stem == song.stem for index in nearest)
-    }
+    """How many scored songs a model trained on, and what to tell the user about it."""
+    heard = {song.key for song in known.heard}
+    seen = {song for song, _ in itertools.compress(scored, _trained_on(known, scored))}
     notes = []
     if seen:
         notes.append(
@@ -147,3 +143,16 @@ def overlap(
             f"Overlap: the encoder heard the audio of {only_heard} scored songs, but not their ratings."
         )
     return len(seen), notes
+
+
+def _trained_on(known: KnownSongs, scored: Sequence[tuple[SongId, Collection[int]]]) -> list[bool]:
+    """Each scored song is its id and the training songs that it is nearest to.
+
+    Another encoding or excerpt of a training song has other bytes, but it is known by its name and
+    its sound together.
+    """
+    trained = {song.key for song in known.trained}
+    return [
+        song.key in trained or any(known.trained[index].stem == song.stem for index in nearest)
+        for song, nearest in scored
+    ]
