@@ -30,6 +30,8 @@ _RESULTS = re.compile(
     re.VERBOSE,
 )
 """What a folder without a list of its files holds of ours. 0.1.0 kept no list."""
+_LINK = re.compile(rb'<a href="((?:tables|figures)/[\w.-]+)"')
+"""A report links to each of its own tables and figures."""
 _ANY_RECIPE = "a recipe"
 
 
@@ -52,10 +54,14 @@ class Record:
         else:
             return cls(folder)
         names = [name.as_posix() for name in files.below(folder)]
+        page = (folder / "report.html").read_bytes() if "report.html" in names else b""
+        linked = {name.decode() for name in _LINK.findall(page)}
         ours = [
             name
             for name in names
-            if _RESULTS.fullmatch(name) or (command == "adapt" and LOGS.fullmatch(name))
+            if _RESULTS.fullmatch(name)
+            or name in linked
+            or (command == "adapt" and LOGS.fullmatch(name))
         ]
         return cls(folder, command, {name: files.checksum(folder / name) for name in ours})
 
