@@ -169,6 +169,9 @@ def test_from_the_rating_page_to_a_model_that_hears_as_the_rater_does(target, tm
         < 0.5
         < found["target"]["after"]["valence"]["r2"]
     )
+    assert found["verdict"]["ratings"]["valence"]["before"] == pytest.approx(
+        found["adaptation"]["start_model"]["valence"]["rmse"], abs=1e-5
+    )
     assert "<img src=x" not in (tmp_path / "model" / "report.html").read_text()
     assert (
         "left out of the scores"

@@ -37,6 +37,8 @@ def test_the_run_folder(timbre_run):
         "predictions.csv",
         "metrics.json",
         "report.html",
+        "tables",
+        "figures",
         "config.toml",
         "tensorboard",
     }
@@ -107,8 +109,8 @@ def test_the_report_is_one_page_that_a_browser_shows(timbre_run, tmp_path):
     shutil.copy(timbre_run / "report.html", tmp_path)
     with browser.opened(tmp_path / "report.html") as page:
         assert (
-            page.evaluate("[...document.images].map(image => image.naturalWidth > 400)")
-            == [True] * 4
+            page.evaluate("[...document.images].map(image => image.naturalWidth > 300)")
+            == [True] * 14
         )
         assert "scoring only" in page.inner_text("body")
 

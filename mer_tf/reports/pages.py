@@ -15,6 +15,5 @@ def write_page(path: Path, template: str, **content: object) -> None:
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
     )
-    environment.filters["score"] = lambda value: "" if value is None else f"{value:.3f}"
     page = environment.get_template(template).render(axes=AXES, **content)
     files.write_text(path, page)

@@ -6,9 +6,13 @@ import numpy as np
 
 from mer_tf.adaptation.pipeline import Transfer, prepare_target, transfer
 from mer_tf.datasets import Dataset
+from mer_tf.evaluation import metrics
 from mer_tf.evaluation.assessment import Assessment, assess
+from mer_tf.evaluation.comparison import Answers
+from mer_tf.evaluation.verdict import judge
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
+from mer_tf.reports import charts, tables
 from mer_tf.settings import Settings
 from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
@@ -46,10 +50,20 @@ def report_transfer(
         "target": {"before": before.scores, "after": after.scores} if after.scores else None,
         "adaptation": done.results,
     }
+    given = Answers(done.rated.ratings, done.rated.before, done.rated.after) if done.rated else None
+    report.add_verdict(judge(before, after, given))
     report.add_assessments(source, before, after)
-    if "leave_one_out" in done.results:
+    if done.rated and given:
+        unadapted = metrics.score(given.ratings, given.before)
+        report.results["adaptation"] = done.results | {"start_model": unadapted}
+        report.scores["Your ratings, before adaptation"] = unadapted
         report.scores["Your ratings, each left out in turn"] = done.results["leave_one_out"]
-    report.add_changes(done.results["changes"], memory.embedding, done.before, done.after)
+        report.evidence += [charts.each_rating(given), tables.each_rating(done.rated.names, given)]
+    report.sections += [
+        tables.changes(done.results["changes"]),
+        tables.distance(done.results["distance"]),
+        charts.domains(memory.embedding, done.before, done.after),
+    ]
     trained = done.model.card.known.trained
     labels: dict[str, Sequence[object]] = {
         "domain": ["source"] * len(memory.song) + ["target"] * len(done.before),

@@ -19,8 +19,9 @@ from mer_tf.inference.model_folder import KnownSongs, SongId
 from mer_tf.models.trained import Trained
 from mer_tf.papers.xu2015 import runs
 from mer_tf.papers.xu2015.feature_model import FeatureModel
-from mer_tf.reports import plots
-from mer_tf.reports.report import Report, Table
+from mer_tf.reports import charts
+from mer_tf.reports.report import Report
+from mer_tf.reports.tables import Table
 from mer_tf.settings import Dynamic
 from mer_tf.system import files
 from mer_tf.training import timeline_head
@@ -192,12 +193,14 @@ def _report(report: Report, estimates: Estimates) -> dict[str, dict[str, metrics
                 report.scores[f"{_TITLES[name]}: {_TITLES.get(run, run)}"] = own
         if name in scores:
             examples = {
-                run: [estimate for _, estimate in found[:2]] for run, found in by_run.items()
+                run.replace("_", " "): [estimate for _, estimate in found[:2]]
+                for run, found in by_run.items()
             }
-            report.figures[f"{_TITLES[name]}: examples"] = plots.timelines_against_ratings(
-                references[:2], examples
-            )
+            report.sections.append(charts.timelines(name, _TITLES[name], references[:2], examples))
     report.results |= scores
+    report.how_scored = (
+        "Each song's timeline is scored on its own, and this is the mean over songs."
+    )
     return scores
 
 
@@ -216,8 +219,11 @@ def _report_heads(report: Report, model: Model, found: list[tuple[Medley, FloatA
         [axis, *map(metrics.number, values)] for axis, *values in zip(AXES, *agreement, strict=True)
     ]
     report.results["heads"] = {axis: {"pearson_r": r, "offset": offset} for axis, r, offset in rows}
-    header = ["Axis", "Correlation across songs", "Timeline's mean less the song's value"]
-    report.tables.append(Table("The two heads", header, rows))
+    header = ["Axis", "Pearson's r across songs", "Timeline's mean less the song's value"]
+    note = (
+        "The model gives a value for the whole song and a timeline. This is how well the two agree."
+    )
+    report.sections.append(Table("heads", "The two heads", header, rows, note))
 
 
 def _write_predictions(folder: RunFolder, found: list[tuple[Medley, FloatArray]]) -> None:

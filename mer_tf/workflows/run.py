@@ -17,8 +17,8 @@ from mer_tf.evaluation.assessment import Assessment, assess
 from mer_tf.export.trained import write_folder
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
-from mer_tf.reports import plots
-from mer_tf.reports.report import Report, Table
+from mer_tf.reports import charts, tables
+from mer_tf.reports.report import Report
 from mer_tf.settings import Heads, Settings
 from mer_tf.system.console import say
 from mer_tf.training.loop import Session, mirrored
@@ -70,7 +70,6 @@ class Run:
         """Score the source's held-out songs, and each set's by the default and by its own listeners."""
         found = self.score_onto_card(exported, songs, "source")
         self.report.results["source"] = found.scores
-        rows = []
         for name in exported.card.listeners if len(exported.card.listeners) > 1 else ():
             kept = [index for index in found.scored if found.songs[index].listeners == name]
             if own := [found.songs[index] for index in kept]:
@@ -81,24 +80,8 @@ class Run:
                     "own": assess(exported.answering_as(name, any_sound=False), own).scores or {},
                 }
                 self.report.results.setdefault("sets", {})[name] = scores
-                rows += [
-                    [
-                        name,
-                        str(len(own)),
-                        answer,
-                        *(x[axis][m] for m in ("pearson_r", "r2") for axis in AXES),
-                    ]
-                    for answer, x in scores.items()
-                ]
-        if rows:
-            header = [
-                "Set",
-                "Songs",
-                "Listeners",
-                *(f"{m}, {axis}" for m in ("r", "R²") for axis in AXES),
-            ]
-            note = "--listeners with the set's name gives its own listeners' answer."
-            self.report.tables.append(Table("Each set, held out", header, rows, note))
+        if sets := self.report.results.get("sets"):
+            self.report.sections.append(tables.each_set(sets))
         return found
 
     def conclude(self) -> LeftOut:
@@ -113,7 +96,8 @@ class Run:
                 stage, {"step": 0} | {k: v for k, v in values.items() if v is not None}
             )
         self.monitor.close()
-        report.figures["Training curves"] = plots.curves(self.monitor.curves)
+        if (curves := charts.curves(self.monitor.curves)).panels:
+            report.sections.append(curves)
         report.problems = self.left_out.all_problems()
         report.write(self.folder.draft)
         for note in report.notes:

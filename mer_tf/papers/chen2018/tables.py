@@ -8,13 +8,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
 from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.evaluation import metrics
-from mer_tf.inference.output import csv_line
-from mer_tf.reports import plots
-from mer_tf.reports.report import Report, Table
+from mer_tf.reports import charts
+from mer_tf.reports.report import Report
+from mer_tf.reports.tables import METRIC_NAMES, Table
 from mer_tf.system import files
 
 Estimates = dict[str, FloatArray]
@@ -29,7 +28,7 @@ _ORDER = (BASELINE, UNADAPTED, BATCH_NORM, LAST, RATING_FREE, ORACLE)
 _NOTE = (
     "The oracle is the thesis's pick: the checkpoint that scores best on the target's own ratings, "
     "which a user does not have. Scores are pooled over all songs. The thesis averages over parts "
-    "instead, which inflates squared_r on small sets."
+    "instead, which inflates squared r on small sets."
 )
 
 
@@ -66,18 +65,12 @@ class Experiment:
 
 
 def add_to_report(report: Report, within: Experiment, across: Experiment, folder: Path) -> None:
-    """Put the tables and figures in the report and its metrics, and the tables in `folder` too."""
+    """Put the tables and figures in the report and its metrics, and the LaTeX in `folder`."""
     for name, table in _tables(within, across):
-        report.tables.append(table)
+        report.sections.append(table)
         report.results.setdefault("tables", {})[name] = table._asdict()
-        files.write_text(
-            folder / f"table-{name}.csv", "".join(map(csv_line, [table.header, *table.rows]))
-        )
-        files.write_text(folder / f"table-{name}.tex", latex(table))
-    for index, axis in enumerate(AXES):
-        report.figures[f"Figure 6.{index + 1}. The target's {axis} during adaptation"] = _figure(
-            across, index
-        )
+        files.write_text(folder / f"{table.name}.tex", latex(table))
+    report.sections += [_figure(across, axis) for axis in range(len(AXES))]
 
 
 def latex(table: Table) -> str:
@@ -131,11 +124,12 @@ def _tables(within: Experiment, across: Experiment) -> Iterator[tuple[str, Table
             for method in _ORDER
             if method in experiment.methods
         ]
-        title = f"Table {name}. {place}, {AXES[axis]}, {metric}"
+        title = f"Table {name}. {place}, {AXES[axis]}, {METRIC_NAMES[metric]}"
         if columns:
             yield (
                 name,
                 Table(
+                    f"table-{name}",
                     title,
                     ["Method", *map("+".join, columns)],
                     rows,
@@ -144,22 +138,20 @@ def _tables(within: Experiment, across: Experiment) -> Iterator[tuple[str, Table
             )
 
 
-def _figure(across: Experiment, axis: int) -> Figure:
-    figure, (axes,) = plots.panels(1, size=(9, 3.8))
+def _figure(across: Experiment, axis: int) -> charts.Chart:
+    number, title = f"6.{axis + 1}", f"The target's {AXES[axis]} during adaptation"
+    panel = charts.Panel(
+        AXES[axis], f"{title}: lines of squared r by iteration, one for each feature"
+    )
     for (name, own), curve in across.curves.items():
         if own == AXES[axis]:
-            (line,) = axes.plot(
-                list(curve), list(curve.values()), ".-", lw=1.2, label=f"{name}, adapted"
-            )
+            (line,) = panel.axes.plot(list(curve), list(curve.values()), ".-", lw=1.2, label=name)
             unadapted = across.score(UNADAPTED, (name,), axis, "squared_r") or 0
-            axes.axhline(
-                unadapted,
-                color=line.get_color(),
-                ls="--",
-                lw=1,
-                label=f"{name}, without adaptation",
-            )
-    axes.set(xlabel="iteration", ylabel="squared_r", ylim=(0, None))
-    if across.curves:
-        figure.legend(loc="outside right upper", frameon=False)
-    return figure
+            panel.axes.axhline(unadapted, color=line.get_color(), ls="--", lw=1)
+    panel.axes.set(xlabel="iteration", ylabel=METRIC_NAMES["squared_r"], ylim=(0, None))
+    panel.legend(columns=3)
+    caption = (
+        "Each feature's score on the target at every checkpoint. The dashed line of the same colour "
+        "is its score without adaptation, so adaptation helps where the solid line lies above it."
+    )
+    return charts.Chart(f"figure-{number}", f"Figure {number}. {title}", caption, [panel])
