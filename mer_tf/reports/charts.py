@@ -48,6 +48,8 @@ class Panel:
         """`name` ends its file's name, and `alt` stands in for it where it cannot be seen."""
         self.name, self.alt = name, alt
         self.figure, (self.axes,) = plots.panels(1, size=(_INCHES, height))
+        # Room for a last tick's label, and for a browser's wider font.
+        self.figure.set_layout_engine("constrained", w_pad=0.1, h_pad=0.08)
 
     def title(self, text: str) -> None:
         self.axes.set_title(text, fontsize=11, parse_math=False)
@@ -172,7 +174,7 @@ def timelines(
             panel.axes.plot(time, reference[:, column], color="black", lw=2, label="rated")
             for run, estimates in runs.items():
                 panel.axes.plot(time, estimates[song][: len(time), column], lw=1, label=run)
-            panel.axes.set(ylim=(-1, 1), xlabel="seconds", ylabel=axis)
+            panel.axes.set(xlim=(0, time[-1]), ylim=(-1, 1), xlabel="seconds", ylabel=axis)
             panel.legend(columns=3)
     caption = (
         "The black line is the listeners' rating over time, and each coloured line is one run's "
@@ -202,7 +204,7 @@ def curves(stages: dict[str, list[dict[str, float]]]) -> Chart:
                     *np.transpose(points), marker=marker, color=colour, lw=1.2, label=words
                 )
         panel.axes.set(xlabel="step", ylabel=label)
-        panel.axes.xaxis.set_major_locator(MaxNLocator(4, integer=True))
+        panel.axes.xaxis.set_major_locator(MaxNLocator(4, integer=True, min_n_ticks=1))
         panel.axes.ticklabel_format(useOffset=False)
         if len(_CURVES[label][0]) > 1:
             panel.legend()
