@@ -1,7 +1,8 @@
 """Datasets: a folder of audio, with ratings in the generic layout or a published set's own."""
 
-from mer_tf.datasets.generic import MIN_RATINGS, as_text, read_ratings, require_ratings, table_name
+from mer_tf.datasets.file_names import as_text, table_name
 from mer_tf.datasets.layouts import read_audio, read_dataset
+from mer_tf.datasets.ratings import MIN_RATINGS, read_ratings, require_ratings
 from mer_tf.datasets.scales import Scale
 from mer_tf.datasets.songs import Dataset, Song, Unreadable
 from mer_tf.datasets.splits import cross_validation, hold_out, sample, split_source
