@@ -146,13 +146,13 @@ def test_ratings_skip_blank_rows_and_name_excerpts(tmp_path):
         ["5.mp3"],
     ]
     (tmp_path / "ratings.csv").write_text(text_of(rows))
-    ratings = read_ratings(tmp_path / "ratings.csv", Scale(), music)
+    ratings = read_ratings([tmp_path / "ratings.csv"], Scale(), music)
     assert [song.clip for song in ratings.songs] == [
         Clip(song.path, 30, 50) for song in music.songs[:5]
     ]
     (tmp_path / "ratings.csv").write_text(text_of(rows[:5]))
     with pytest.raises(DatasetError, match="4 usable ratings; give at least 5"):
-        read_ratings(tmp_path / "ratings.csv", Scale(), music)
+        read_ratings([tmp_path / "ratings.csv"], Scale(), music)
 
 
 def test_deam(tmp_path):

@@ -68,7 +68,7 @@ def test_ratings_that_use_their_scale_raise_no_doubt(ends, count, lean):
 @pytest.mark.parametrize("of_the_folder", [None, "1:9", "0:1"])
 def test_the_rating_pages_table_needs_no_declaring(tmp_path, of_the_folder):
     path = table(tmp_path, SHARES, "ratings.csv", "file,valence,arousal,start,end", f"{tmp_path}/")
-    ratings = read_ratings(path, Scale.parse(of_the_folder), read_dataset(tmp_path))
+    ratings = read_ratings([path], Scale.parse(of_the_folder), read_dataset(tmp_path))
     assert ratings.songs[0].rating == pytest.approx(SHARES[0], abs=1e-3)
     assert not list(ratings.problems)
 
@@ -90,7 +90,7 @@ def test_a_rating_goes_to_the_excerpt_on_its_own_row(tmp_path):
         path.read_text() + "\nlong.wav,,,0,20\nlong.wav,1,0,100,120\nlong.wav,0,1,200,220"
     )
     found = {
-        s.clip: s.rating for s in read_ratings(path, Scale(), read_dataset(tmp_path)).songs[4:]
+        s.clip: s.rating for s in read_ratings([path], Scale(), read_dataset(tmp_path)).songs[4:]
     }
     long = tmp_path / "long.wav"
     assert found == {Clip(long, 100, 120): (1, 0), Clip(long, 200, 220): (0, 1)}
@@ -150,9 +150,9 @@ def test_two_levels_mild_ratings_and_too_few_to_tell(tmp_path, values, doubted):
 def test_excerpts_on_another_scale_are_not_taken_for_our_table(tmp_path):
     path = table(tmp_path, SHARES, "ratings.csv", "file,valence,arousal,start,end")
     with pytest.raises(DatasetError, match="--ratings-scale 0:1"):
-        read_ratings(path, Scale(), read_dataset(tmp_path))
+        read_ratings([path], Scale(), read_dataset(tmp_path))
     (tmp_path / "rate.html").touch()
-    assert len(read_ratings(path, Scale(), read_dataset(tmp_path)).songs) == len(SHARES)
+    assert len(read_ratings([path], Scale(), read_dataset(tmp_path)).songs) == len(SHARES)
 
 
 def test_constant_timelines_and_one_constant_set_among_several(tmp_path, source):

@@ -85,7 +85,7 @@ def adapt(
     given = read_ratings(ratings, labels_scale, music, ratings_scale) if ratings else None
     key = run_folder.identify(settings, [music, given], unadapted.key)
 
-    request = run_folder.Request("adapt", out, overwrite, [config, ratings])
+    request = run_folder.Request("adapt", out, overwrite, [config, *(ratings or [])])
     with run_folder.one_model(request, settings, key) as folder:
         from mer_tf.workflows.adapt import adapt_model
 

@@ -58,8 +58,8 @@ ListenersOption = Annotated[
 ]
 AnySoundOption = Annotated[bool, typer.Option("--any-sound", help="Score what is not music too.")]
 RatingsOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="Five or more of your own ratings to learn from."),
+    list[Path] | None,
+    typer.Option(metavar="FILE", help="A table of your own ratings to learn from. Repeat it."),
 ]
 RunOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder. [default: a new one in runs/]")

@@ -30,6 +30,8 @@ class Song:
     """The share of its listeners who felt each of `EMOTIONS`."""
     listeners: str = ""
     """The name of its set, once it is a source to train on."""
+    votes: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """From `--ratings`: each listener's own rating, by their name. `rating` is the mean."""
 
     @property
     def is_rated_by_listeners(self) -> bool:

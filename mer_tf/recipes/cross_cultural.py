@@ -64,7 +64,7 @@ def cross_cultural(
     given = read_ratings(ratings, scale, music, ratings_scale) if ratings and music else None
     key = run_folder.identify(settings, [rated, music, given])
     out = out or Path("runs", f"cross_cultural-{key[:6]}")
-    request = run_folder.Request("cross_cultural", out, overwrite, [config, ratings])
+    request = run_folder.Request("cross_cultural", out, overwrite, [config, *(ratings or [])])
     with run_folder.running(request, settings, key) as folder:
         from mer_tf.workflows.cross_cultural import train_and_adapt
 

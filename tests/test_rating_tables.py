@@ -1,0 +1,105 @@
+"""Several listeners' tables, and tables that travel."""
+
+import shutil
+
+import pytest
+from helpers import mer_tf_command, recipe
+
+from mer_tf.datasets import Scale, read_audio, read_ratings
+from mer_tf.errors import DatasetError
+
+PLAIN = "file,valence,arousal"
+
+
+@pytest.fixture
+def music(tmp_path):
+    (folder := tmp_path / "music").mkdir()
+    for number in range(8):
+        (folder / f"{number}.wav").touch()
+    return folder
+
+
+def table(path, numbers, header=PLAIN, rest="", shift=0.0, prefix=""):
+    rows = [f"{prefix}{n}.wav,{n / 10 - 0.3 + shift:.2f},{0.3 - n / 10:.2f}{rest}" for n in numbers]
+    path.parent.mkdir(exist_ok=True)
+    path.write_text("\n".join([header, *rows]))
+    return path
+
+
+def read(music, *paths, **options):
+    return read_ratings(paths, Scale(), read_audio(music), **options)
+
+
+def votes(song):
+    return {name: (round(v, 6), round(a, 6)) for name, (v, a) in song.votes.items()}
+
+
+@pytest.mark.parametrize("column", ["listener", "Rater", "participant", "SUBJECT"])
+def test_a_clips_rating_is_the_mean_of_its_listeners(music, tmp_path, column):
+    header = f"{PLAIN},{column}"
+    tables = [
+        table(tmp_path / "a.csv", range(3), header, ",Zoë B"),
+        table(tmp_path / "b.csv", range(2, 5), header, ",ZOE\u0308  b"),
+        table(tmp_path / "c.csv", range(2), header, ",'=Ben", shift=0.2),
+    ]
+    songs = read(music, *tables).songs
+    assert votes(songs[0]) == {"Zoë B": (-0.3, 0.3), "=Ben": (-0.1, 0.3)}
+    assert songs[0].rating == pytest.approx((-0.2, 0.3))
+    assert [list(song.votes) for song in songs[2:]] == [["Zoë B"]] * 3
+    rows = [row for path in tables for row in path.read_text().splitlines()]
+    (tmp_path / "all.csv").write_text("\n".join(rows))
+    assert read(music, tmp_path / "all.csv").songs == songs
+
+
+def test_unnamed_tables_are_one_listener_until_they_disagree(music, tmp_path):
+    first, more = table(tmp_path / "a.csv", range(3)), table(tmp_path / "b.csv", range(3, 6))
+    copy = shutil.copy(first, tmp_path / "copy.csv")
+    found = read(music, first, more, first, copy)
+    assert [list(song.votes) for song in found.songs] == [[""]] * 6
+    assert not list(found.problems)
+    found = read(music, first, more, table(tmp_path / "c.csv", [0], shift=0.2))
+    assert votes(found.songs[0]) == {"": (-0.3, 0.3), " unnamed 2": (-0.1, 0.3)}
+    assert "two listeners" in next(iter(found.problems))
+
+
+def test_an_older_and_a_newer_save_are_both_named(music, tmp_path):
+    old = table(tmp_path / "old.csv", range(5), f"{PLAIN},listener", ",Ana")
+    new = table(tmp_path / "new.csv", range(6), f"{PLAIN},listener", ",ana", shift=0.1)
+    both = ["--ratings", old, "--ratings", new, "--out", tmp_path / "out"]
+    mer_tf_command("adapt", music, *both).failed(1, old, new, "Ana", "only the newer")
+    recipe("cross_cultural", "--target", music, *both).failed(1, old, new)
+
+
+def test_each_table_has_its_own_scale_check_and_may_hold_quadrants(music, tmp_path):
+    (quadrants := tmp_path / "q.csv").write_text("file,quadrant,rater\n0.wav,Q1,Ana\n7.wav,sad,Ana")
+    numbers = table(tmp_path / "a.csv", range(5))
+    songs = read(music, numbers, quadrants).songs
+    assert (songs[0].rating, songs[-1].rating) == (pytest.approx((0.1, 0.4)), (-0.5, -0.5))
+    (nine := tmp_path / "nine.csv").write_text(f"{PLAIN}\n5.wav,2,8\n6.wav,7,3")
+    with pytest.raises(DatasetError, match=r"nine\.csv, row 2.*--ratings-scale"):
+        read(music, numbers, nine)
+
+
+def test_the_minimum_counts_clips_over_all_tables_and_earlier_rounds(music, tmp_path):
+    three = table(tmp_path / "a.csv", range(3))
+    with pytest.raises(DatasetError, match=r"a\.csv, .*b\.csv: has 3 usable.*at least 5"):
+        read(music, three, table(tmp_path / "b.csv", range(3), shift=0.1))
+    with pytest.raises(DatasetError, match="at least 4"):
+        read(music, three, earlier=1)
+    (same := tmp_path / "same.csv").write_text(f"{PLAIN}\n0.wav,0,0\n1.wav,0,0")
+    assert len(read(music, same, earlier=3).songs) == 2
+    (half := tmp_path / "half.csv").write_text(f"{PLAIN}\n0.wav,0,")
+    with pytest.raises(DatasetError, match="at least 1"):
+        read(music, half, earlier=20)
+
+
+def test_a_blank_table_and_one_of_other_music_say_what_to_do(music, tmp_path):
+    (blank := tmp_path / "ratings.csv").write_text(f"{PLAIN},start,end\n0.wav,,,0,")
+    with pytest.raises(DatasetError, match=r"ratings\.csv: is blank; fill in.*rating page saved"):
+        read(music, blank)
+    with pytest.raises(
+        DatasetError, match=r"such as 10\.wav, is in .*music; name the music folder"
+    ):
+        read(music, table(tmp_path / "other.csv", [10, 11]))
+    (problem,) = read(music, blank, table(tmp_path / "a.csv", range(5))).problems
+    assert "is blank" in problem
