@@ -186,7 +186,7 @@ def test_a_long_songs_rating_trains_on_the_excerpt_that_was_played(tmp_path):
     path = write_wav(
         tmp_path / "long.wav", np.concatenate([music(20, n, tempo=n - 1) for n in range(3)])
     )
-    write_kit([path], tmp_path / "kit", [])
+    write_kit([path], tmp_path, tmp_path / "kit", [])
     (row,) = rows_of((tmp_path / "kit" / "ratings.csv").read_text())
     assert (row["start"], row["end"]) == ("20", "40")
     played = audio.load(tmp_path / "kit" / "clips" / "001.mp3")[: 20 * RATE]

@@ -3,12 +3,14 @@
 import shutil
 
 import pytest
-from helpers import mer_tf_command, recipe
+from helpers import mer_tf_command, recipe, rows_of, tone, write_wav
 
 from mer_tf.datasets import Scale, read_audio, read_ratings
 from mer_tf.errors import DatasetError
+from mer_tf.reports.rating_kit import write_kit
 
 PLAIN = "file,valence,arousal"
+SAVED = f"{PLAIN},start,end,listener,kit"
 
 
 @pytest.fixture
@@ -103,3 +105,38 @@ def test_a_blank_table_and_one_of_other_music_say_what_to_do(music, tmp_path):
         read(music, table(tmp_path / "other.csv", [10, 11]))
     (problem,) = read(music, blank, table(tmp_path / "a.csv", range(5))).problems
     assert "is blank" in problem
+
+
+def test_a_name_that_is_both_beside_the_table_and_in_the_music(music, tmp_path):
+    saved = table(tmp_path / "Downloads" / "saved.csv", range(5), SAVED, ",0,,Ana,kit-0123abcd")
+    (beside := saved.with_name("0.wav")).touch()
+    found = read(music, saved)
+    assert {song.path.parent for song in found.songs} == {music}
+    assert not list(found.problems)
+    found = read(music, table(saved.with_name("typed.csv"), range(5)))
+    assert found.songs[0].path == beside
+    assert f"if you mean {music / '0.wav'}" in next(iter(found.problems))
+
+
+@pytest.mark.parametrize("of_the_folder", [None, "1:9", "0:1"])
+def test_the_pages_table_is_known_by_its_kit_column(music, tmp_path, of_the_folder):
+    rows = [f"{n}.wav,{0.2 + n / 10},{0.9 - n / 10},0,,Ana,kit-0123abcd" for n in range(8)]
+    (saved := tmp_path / "renamed.csv").write_text("\n".join([SAVED, *rows]))
+    found = read_ratings([saved], Scale.parse(of_the_folder), read_audio(music))
+    assert found.songs[0].rating == pytest.approx((0.2, 0.9))
+    assert not list(found.problems)
+
+
+def test_the_blank_table_leads_to_its_songs_before_and_after_both_move(tmp_path):
+    music = tmp_path / "music"
+    paths = [write_wav(music / f"disc {n}" / "=1.wav", tone(220, 1)) for n in range(6)]
+    write_kit(paths, music, tmp_path / "kit", [])
+    text = (tmp_path / "kit" / "ratings.csv").read_text()
+    assert [(tmp_path / "kit" / row["file"]).resolve() for row in rows_of(text)] == paths
+    for number in range(6):
+        text = text.replace(",,,", f",{0.3 + number / 10},{0.8 - number / 10},", 1)
+    (filled := tmp_path / "mailed.csv").write_text(text)
+    moved = music.rename(tmp_path / "elsewhere")
+    songs = read(moved, filled).songs
+    assert [song.path for song in songs] == [moved / path.relative_to(music) for path in paths]
+    assert songs[0].rating == pytest.approx((0.3, 0.8))

@@ -37,10 +37,12 @@ class Finder:
         for song in dataset.songs:
             self._loose.setdefault(_folded(song.path), []).append(song)
 
-    def song(self, row: Row, folder: Path | None = None) -> Song | None:
-        name = row.text("file")
+    def song(self, row: Row) -> Song | None:
+        return self.named(row.text("file"), row.path.parent)
+
+    def named(self, name: str, folder: Path) -> Song | None:
         spellings = (name, name.replace("\\", "/"))
-        paths: Sequence[Path] = [(folder or row.path.parent) / spelling for spelling in spellings]
+        paths: Sequence[Path] = [folder / spelling for spelling in spellings]
         for path in paths if name and "\0" not in name else ():
             if song := self._exact.get(self._real(path)):
                 return song

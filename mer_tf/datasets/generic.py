@@ -1,18 +1,16 @@
 """The generic layout: `labels.csv` and `timeline.csv` beside the audio."""
 
 import math
-import os
 from pathlib import Path
 
 from mer_tf.conventions import AXES
-from mer_tf.datasets import quadrants
+from mer_tf.datasets import kit_tables, quadrants
 from mer_tf.datasets.file_names import Finder
 from mer_tf.datasets.scales import Scale, values_of
 from mer_tf.datasets.songs import Dataset
 from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
-KIT_PAGE, KIT_COLUMNS = "rate.html", ["file", *AXES, "start", "end"]
 SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
 
@@ -52,21 +50,16 @@ def scale_of(table: list[Row], scale: Scale, dataset: Dataset, is_inherited: boo
     """`scale`, once checked. Our own tables need no declaring."""
     plane, values = scale.moved_to(-1, 1), values_of(table)
     if table and plane.holds(values):
-        path, columns = table[0].path, list(table[0].columns)
-        if is_predicted := {"valence", "familiarity"} <= set(columns):
+        if is_predicted := {"valence", "familiarity"} <= set(table[0].columns):
             dataset.problems.add(
-                f"{path}: has the columns of mer-tf predict, so its ratings are a model's own "
+                f"{table[0].path}: has the columns of mer-tf predict, so its ratings are a model's own "
                 "predictions, unless you have corrected them"
             )
-        # The page writes absolute paths. The table beside it may be filled in on any scale.
-        is_from_the_page = columns == KIT_COLUMNS and all(
-            os.path.isabs(x.text("file")) for x in table
-        )
-        is_beside_it = columns == KIT_COLUMNS and path.with_name(KIT_PAGE).exists()
+        # The blank table may be filled in on any scale.
+        is_from_the_page = kit_tables.is_saved(table)
+        is_ours = is_predicted or is_from_the_page or kit_tables.was_blank(table)
         cannot_be_meant = is_inherited and (is_from_the_page or not scale.holds(values))
-        if (is_predicted or is_from_the_page or is_beside_it) and (
-            not scale.declared or cannot_be_meant
-        ):
+        if is_ours and (not scale.declared or cannot_be_meant):
             return plane
     scale.check(table, dataset.problems)
     return scale

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeAlias
 
 from mer_tf.audio import Clip
+from mer_tf.datasets import kit_tables
 from mer_tf.datasets.file_names import Finder
 from mer_tf.datasets.generic import rated_rows, rating_of, scale_of
 from mer_tf.datasets.scales import Scale
@@ -58,7 +59,7 @@ def read_ratings(
             scale.check(rows, ratings.problems)
         else:
             own = scale_of(rows, scale, ratings, is_inherited=True)
-        clips = [_clip(row, finder, target.folder) for row in rows]
+        clips = [_clip(row, _song(row, finder, target.folder, ratings.problems)) for row in rows]
         if cause := _why_useless(rows, clips, own, target.folder):
             useless.append(f"{path}: {cause}")
             continue
@@ -183,9 +184,24 @@ def _why_useless(rows: list[Row], clips: list[Clip | None], scale: Scale, music:
     return ""
 
 
-def _clip(row: Row, finder: Finder, music: Path) -> Clip | None:
+def _song(row: Row, finder: Finder, music: Path, problems: Problems) -> Song | None:
+    """The page's names are those in the music folder. Others are first looked for beside the table."""
+    name = row.text("file")
+    in_music = finder.named(kit_tables.name_in_music(name), music)
+    if kit_tables.has_id(row):
+        return in_music
+    beside = finder.song(row)
+    if beside and in_music and beside is not in_music:
+        problems.add(
+            f"{row}: {name} is taken to be {beside.path}; if you mean {in_music.path}, write that "
+            "song's whole path"
+        )
+    return beside or in_music
+
+
+def _clip(row: Row, song: Song | None) -> Clip | None:
     """The song, or the excerpt of it that `start` and `end` name."""
-    if not (song := finder.song(row) or finder.song(row, music)):
+    if song is None:
         return None
     start, end = row.value("start"), row.value("end")
     clip = Clip(song.path, 0.0 if math.isnan(start) else start, None if math.isnan(end) else end)

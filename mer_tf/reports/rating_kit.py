@@ -7,8 +7,7 @@ from mer_tf import audio
 from mer_tf.audio import Clip, windows
 from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
-from mer_tf.datasets import as_text, table_name
-from mer_tf.datasets.generic import KIT_COLUMNS, KIT_PAGE
+from mer_tf.datasets import as_text, kit_tables, table_name
 from mer_tf.errors import AudioError
 from mer_tf.inference.output import csv_line
 from mer_tf.reports.pages import write_page
@@ -18,9 +17,9 @@ EXCERPT_SECONDS = 20
 _WHOLE_UP_TO_SECONDS = 45
 
 
-def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
+def write_kit(paths: list[Path], music: Path, out: Path, command: list[str]) -> None:
     """`ratings.csv`, `rate.html`, and the excerpts as MP3, which every browser plays."""
-    table = [csv_line(KIT_COLUMNS)]
+    table = [csv_line(kit_tables.BLANK_COLUMNS)]
     clips = []
     with files.atomic(out) as draft:
         (draft / "clips").mkdir(parents=True)
@@ -31,7 +30,9 @@ def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
             name = f"clips/{number:03}.mp3"
             (draft / name).write_bytes(data)
             times = {"start": f"{clip.start:g}", "end": "" if clip.end is None else f"{clip.end:g}"}
-            table.append(csv_line([table_name(clip.path, out), "", "", *times.values()]))
+            table.append(
+                csv_line([kit_tables.blank_name(clip.path, music, out), "", "", *times.values()])
+            )
             # The browser saves its table to a folder of its own choosing, so the path is absolute.
             clips.append(
                 {
@@ -44,7 +45,9 @@ def write_kit(paths: list[Path], out: Path, command: list[str]) -> None:
         files.write_text(draft / "ratings.csv", "".join(table))
         key = f"mer_tf-{files.fingerprint([out.resolve(), clips])}"
         content = {"clips": clips, "key": key, "command": shlex.join(command)}
-        write_page(draft / KIT_PAGE, "rate.html", title="How does this music feel?", **content)
+        write_page(
+            draft / kit_tables.PAGE, "rate.html", title="How does this music feel?", **content
+        )
 
 
 def excerpt(path: Path) -> tuple[Clip, FloatArray]:
