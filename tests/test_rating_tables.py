@@ -140,3 +140,19 @@ def test_the_blank_table_leads_to_its_songs_before_and_after_both_move(tmp_path)
     songs = read(moved, filled).songs
     assert [song.path for song in songs] == [moved / path.relative_to(music) for path in paths]
     assert songs[0].rating == pytest.approx((0.3, 0.8))
+
+
+def test_a_folder_gives_each_listeners_newest_table_of_the_newest_kit(music, tmp_path, capsys):
+    table((downloads := tmp_path / "Downloads") / "ratings.csv", range(8))
+    with pytest.raises(DatasetError, match="Downloads: holds no table that the rating page saved"):
+        read(music, downloads)
+    for name, time, kit, shift in [
+        ("Ana", "20270102-090000 (1)", 1, 0.2),
+        ("ana", "20270101-235959", 1, 0.4),
+        ("Ben", "20270101-120000", 1, 0.0),
+        ("Cy", "20261224-120000", 2, 0.4),
+    ]:
+        path = downloads / f"ratings-{name}-{time}.csv"
+        table(path, range(5), SAVED, f",0,,{name},kit-{kit:08}", shift)
+    assert votes(read(music, downloads).songs[0]) == {"Ana": (-0.1, 0.3), "Ben": (-0.3, 0.3)}
+    assert "ratings-Ben-20270101-120000.csv" in capsys.readouterr().err

@@ -59,7 +59,10 @@ ListenersOption = Annotated[
 AnySoundOption = Annotated[bool, typer.Option("--any-sound", help="Score what is not music too.")]
 RatingsOption = Annotated[
     list[Path] | None,
-    typer.Option(metavar="FILE", help="A table of your own ratings to learn from. Repeat it."),
+    typer.Option(
+        metavar="FILE",
+        help="Ratings to learn from: a table, or a folder that the rating page saved to. Repeat it.",
+    ),
 ]
 RunOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder. [default: a new one in runs/]")

@@ -8,13 +8,15 @@ from pathlib import Path
 
 from mer_tf.conventions import AXES
 from mer_tf.datasets.file_names import table_name
-from mer_tf.datasets.tables import Row
+from mer_tf.datasets.tables import SUFFIXES, Row, read_table
+from mer_tf.errors import DatasetError
 
 PAGE = "rate.html"
 BLANK_COLUMNS = ["file", *AXES, "start", "end"]
 SAVED_COLUMNS = [*BLANK_COLUMNS, "listener", "kit"]
 
 _ID = re.compile(r"kit-[0-9a-f]{8}", re.IGNORECASE)
+_SAVED_NAME = re.compile(r"ratings-.*-(\d{8}-\d{6}).*", re.IGNORECASE)
 _END_OF_MUSIC = "/./"
 """Changes nothing in a path, and shows where the music folder's part of it ends."""
 
@@ -53,3 +55,23 @@ def was_blank(table: Sequence[Row]) -> bool:
         table[0].path.with_name(PAGE).exists()
         or all(_END_OF_MUSIC in x.text("file") for x in table)
     )
+
+
+def newest_saves(folder: Path) -> list[Path]:
+    """Each listener's last table in a folder of downloads, for the kit that was last saved."""
+    saves = sorted(
+        (match[1], path.stat().st_mtime, path)
+        for path in folder.iterdir()
+        if path.suffix.lower() in SUFFIXES and (match := _SAVED_NAME.fullmatch(path.stem))
+    )
+    newest: dict[str, dict[str, Path]] = {}
+    for *_, path in reversed(saves):
+        if row := next(filter(has_id, read_table(path, ["file"])), None):
+            kit = newest.setdefault(row.text("kit").lower(), {})
+            kit.setdefault(row.text("listener").casefold(), path)
+    if not newest:
+        raise DatasetError(
+            f"{folder}: holds no table that the rating page saved; press Save there, and name the "
+            "table or the folder that your browser put it in"
+        )
+    return sorted(next(iter(newest.values())).values())

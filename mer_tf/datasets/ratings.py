@@ -16,7 +16,7 @@ from mer_tf.datasets.scales import Scale
 from mer_tf.datasets.songs import Dataset, Song
 from mer_tf.datasets.tables import Row
 from mer_tf.errors import DatasetError
-from mer_tf.system.console import Problems
+from mer_tf.system.console import Problems, say
 
 MIN_RATINGS = 5
 _OPTION = "--ratings-scale "
@@ -45,7 +45,7 @@ def read_ratings(
     `scale` is the target's, which holds unless one is `declared` for these tables. `earlier` is the
     number of clips that the model has already learnt from.
     """
-    tables = list({path.resolve(): path for path in paths}.values())
+    tables = _tables(paths)
     ratings = Dataset(Path(", ".join(map(str, tables))), "ratings", [])
     finder = Finder(Dataset(target.folder, target.layout, list(target.songs)))
     scale = (
@@ -81,6 +81,17 @@ def require_ratings(tables: object, usable: int, earlier: int = 0) -> None:
         raise DatasetError(
             f"{tables}: has {usable} usable ratings; give at least {least}, each of another clip"
         )
+
+
+def _tables(paths: Sequence[Path]) -> list[Path]:
+    """Each once. A folder stands for the newest tables that the rating page saved to it."""
+    tables: dict[Path, Path] = {}
+    for path in paths:
+        for table in kit_tables.newest_saves(path) if path.is_dir() else [path]:
+            if table != path:
+                say(f"Reading {table}")
+            tables.setdefault(table.resolve(), table)
+    return list(tables.values())
 
 
 class _Listeners:
