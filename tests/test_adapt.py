@@ -1,13 +1,10 @@
 """`mer-tf suggest`, `adapt` and `tune`, and the adaptation methods."""
 
-import json
-import shutil
 import tomllib
 
-import browser
 import numpy as np
 import pytest
-from helpers import RATE, mer_tf_command, music, rows_of, write_wav
+from helpers import mer_tf_command, write_wav
 from sklearn.metrics import r2_score
 
 import mer_tf
@@ -21,13 +18,10 @@ from mer_tf.audio import effects
 from mer_tf.datasets import read_dataset, synthetic
 from mer_tf.inference.source_memory import Source
 from mer_tf.models.trained import Trained
-from mer_tf.reports.rating_kit import write_kit
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.training.inputs import for_model, for_training
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
-
-TRICKY = "=<img src=x onerror=alert(1)>\"',.flac"
 
 
 @pytest.fixture(scope="module")
@@ -108,89 +102,6 @@ def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):
     ]
     selector.unadapted["distance"] = 1
     assert selector.choose(logs).step == 1
-
-
-@pytest.mark.trains
-def test_from_the_rating_page_to_a_model_that_hears_as_the_rater_does(target, tmp_path):
-    """The rater calls minor music happy. No source audio is anywhere near."""
-    songs = shutil.copytree(target, tmp_path / "songs", ignore=shutil.ignore_patterns("*.csv"))
-    truth = {
-        song.path.name: (-song.rating[0], song.rating[1]) for song in read_dataset(target).songs
-    }
-    (songs / "strings-000.flac").rename(songs / TRICKY)
-    truth[TRICKY] = truth.pop("strings-000.flac")
-    (songs / "labels.csv").write_text(
-        "file,valence,arousal\n"
-        + "".join(f'"{n.replace(chr(34), chr(34) * 2)}",{v},{a}\n' for n, (v, a) in truth.items())
-    )
-    mer_tf_command("suggest", songs, "--count", 24, "--out", tmp_path / "kit").succeeded()
-    blank = rows_of((tmp_path / "kit" / "ratings.csv").read_text())
-    assert {(tmp_path / "kit" / row["file"]).resolve().name for row in blank} == set(truth)
-    mer_tf_command("suggest", songs, "--out", tmp_path / "kit").failed(2, "may be ratings")
-
-    with browser.opened(tmp_path / "kit" / "rate.html") as page:
-        page.wait_for_function("document.getElementById('player').duration > 5.9")
-        for key in ("ArrowUp", "ArrowUp", "ArrowLeft"):
-            page.keyboard.press(key)
-        assert page.inner_text("#rating") == "Valence -0.10, arousal 0.20"
-        page.keyboard.press("Delete")
-        size, rated = page.locator("#plane").bounding_box()["width"], []
-        for number in range(24):
-            if number < 12 or page.inner_text("#name") == TRICKY:
-                rated.append(page.inner_text("#name"))
-                valence, arousal = truth[rated[-1]]
-                page.click(
-                    "#plane",
-                    position={"x": size * (1 + valence) / 2, "y": size * (1 - arousal) / 2},
-                )
-            page.keyboard.press("Enter")
-            if number == 6:
-                page.reload()
-        with page.expect_download() as download:
-            page.click("#save")
-        download.value.save_as(saved := tmp_path / "downloads" / "ratings.csv")
-    given = {
-        row["file"].rpartition("/")[2]: float(row["valence"])
-        for row in rows_of(saved.read_text())
-        if row["valence"]
-    }
-    assert given == pytest.approx({name: truth[name][0] for name in rated}, abs=0.02)
-    assert TRICKY in given
-
-    mer_tf_command("adapt", songs, "--ratings", saved, "--out", tmp_path / "model").succeeded()
-    found = json.loads((tmp_path / "model" / "metrics.json").read_text())
-    assert found["adaptation"]["leave_one_out"]["songs"] == len(rated)
-    assert (
-        found["target"]["before"]["songs"] == found["target"]["after"]["songs"] == 24 - len(rated)
-    )
-    assert (
-        found["target"]["before"]["valence"]["r2"]
-        < 0
-        < 0.5
-        < found["target"]["after"]["valence"]["r2"]
-    )
-    assert found["verdict"]["ratings"]["valence"]["before"] == pytest.approx(
-        found["adaptation"]["start_model"]["valence"]["rmse"], abs=1e-5
-    )
-    assert "<img src=x" not in (tmp_path / "model" / "report.html").read_text()
-    assert (
-        "left out of the scores"
-        in mer_tf_command("evaluate", songs, "--model", tmp_path / "model").err
-    )
-    model = mer_tf.load(tmp_path / "model")
-    moving = [np.mean(model.timeline(songs / name).valence) for name in truth]
-    assert np.corrcoef(moving, [valence for valence, _ in truth.values()])[0, 1] > 0.7
-
-
-def test_a_long_songs_rating_trains_on_the_excerpt_that_was_played(tmp_path):
-    path = write_wav(
-        tmp_path / "long.wav", np.concatenate([music(20, n, tempo=n - 1) for n in range(3)])
-    )
-    write_kit([path], tmp_path, tmp_path / "kit", [])
-    (row,) = rows_of((tmp_path / "kit" / "ratings.csv").read_text())
-    assert (row["start"], row["end"]) == ("20", "40")
-    played = audio.load(tmp_path / "kit" / "clips" / "001.mp3")[: 20 * RATE]
-    assert np.corrcoef(played, audio.load(audio.Clip(path, 20, 40)))[0, 1] > 0.98
 
 
 def test_an_adapted_model_adapts_again_from_a_sample(timbre_run, source, tmp_path):

@@ -130,7 +130,7 @@ def test_the_pages_table_is_known_by_its_kit_column(music, tmp_path, of_the_fold
 def test_the_blank_table_leads_to_its_songs_before_and_after_both_move(tmp_path):
     music = tmp_path / "music"
     paths = [write_wav(music / f"disc {n}" / "=1.wav", tone(220, 1)) for n in range(6)]
-    write_kit(paths, music, tmp_path / "kit", [])
+    write_kit(paths, music, tmp_path / "kit")
     text = (tmp_path / "kit" / "ratings.csv").read_text()
     assert [(tmp_path / "kit" / row["file"]).resolve() for row in rows_of(text)] == paths
     for number in range(6):

@@ -46,8 +46,7 @@ def suggest(
                 f"{dataset}: {len(found.songs)} songs are too few; give at least {MIN_RATINGS}"
             )
         chosen = choose(found, opened.card.blocks, count)
-        command = ["mer-tf", "adapt", str(dataset), "--ratings", "ratings.csv", "--out", "adapted"]
-        write_kit(chosen, dataset, out, command + (["--model", str(model)] if model else []))
+        write_kit(chosen, dataset, out, model)
     print(f"Rate {len(chosen)} clips in a browser: {out / 'rate.html'}")
     print(f"Or fill in, from -1 to 1:     {out / 'ratings.csv'}")
     common.finish(left_out.songs)

@@ -3,11 +3,13 @@
 import shlex
 from pathlib import Path
 
+import platformdirs
+
 from mer_tf import audio
 from mer_tf.audio import Clip, windows
 from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
-from mer_tf.datasets import as_text, kit_tables, table_name
+from mer_tf.datasets import MIN_RATINGS, as_text, kit_tables, table_name
 from mer_tf.errors import AudioError
 from mer_tf.inference.output import csv_line
 from mer_tf.reports.pages import write_page
@@ -17,8 +19,11 @@ EXCERPT_SECONDS = 20
 _WHOLE_UP_TO_SECONDS = 45
 
 
-def write_kit(paths: list[Path], music: Path, out: Path, command: list[str]) -> None:
-    """`ratings.csv`, `rate.html`, and the excerpts as MP3, which every browser plays."""
+def write_kit(paths: list[Path], music: Path, out: Path, model: Path | None = None) -> None:
+    """`ratings.csv`, `rate.html`, and the excerpts as MP3, which every browser plays.
+
+    `paths` lie in the folder `music`. `model` is the one to adapt, if not the bundled one.
+    """
     table = [csv_line(kit_tables.BLANK_COLUMNS)]
     clips = []
     with files.atomic(out) as draft:
@@ -33,21 +38,34 @@ def write_kit(paths: list[Path], music: Path, out: Path, command: list[str]) -> 
             table.append(
                 csv_line([kit_tables.blank_name(clip.path, music, out), "", "", *times.values()])
             )
-            # The browser saves its table to a folder of its own choosing, so the path is absolute.
-            clips.append(
-                {
-                    "file": table_name(clip.path.absolute()),
-                    "name": as_text(clip.path.name),
-                    "audio": name,
-                }
-                | times
-            )
+            file = table_name(clip.path.relative_to(music).as_posix())
+            clips.append({"file": file, "name": as_text(clip.path.name), "audio": name} | times)
         files.write_text(draft / "ratings.csv", "".join(table))
-        key = f"mer_tf-{files.fingerprint([out.resolve(), clips])}"
-        content = {"clips": clips, "key": key, "command": shlex.join(command)}
-        write_page(
-            draft / kit_tables.PAGE, "rate.html", title="How does this music feel?", **content
-        )
+        kit = {
+            "id": kit_tables.new_id(),
+            "clips": clips,
+            "columns": kit_tables.SAVED_COLUMNS,
+            "least": MIN_RATINGS,
+            "command": _command(music, model),
+            "has_model": model is not None,
+        }
+        write_page(draft / kit_tables.PAGE, "rate.html", title="How does this music feel?", kit=kit)
+
+
+def _command(music: Path, model: Path | None) -> dict[str, str]:
+    """The parts of the page's `mer-tf adapt`, quoted for a shell, to work in any folder."""
+    options = ["--out", "adapted"]
+    if model:
+        options = ["--model", str(model.resolve()), "--out", f"{model.resolve().name}-adapted"]
+    # Some systems call the folder by a name in the user's language.
+    folder, downloads = platformdirs.user_downloads_path(), "Downloads"
+    if folder.is_dir() and folder.is_relative_to(Path.home()):
+        downloads = folder.relative_to(Path.home()).as_posix()
+    return {
+        "music": shlex.quote(str(music.resolve())),
+        "downloads": f"~/{shlex.quote(downloads)}",
+        "options": shlex.join(options),
+    }
 
 
 def excerpt(path: Path) -> tuple[Clip, FloatArray]:
