@@ -129,13 +129,14 @@ def test_the_pages_table_is_known_by_its_kit_column(music, tmp_path, of_the_fold
 
 def test_the_blank_table_leads_to_its_songs_before_and_after_both_move(tmp_path):
     music = tmp_path / "music"
-    paths = [write_wav(music / f"disc {n}" / "=1.wav", tone(220, 1)) for n in range(6)]
+    paths = [write_wav(music / f"disc {n}" / "=caf\udce9.wav", tone(220, 1)) for n in range(6)]
     write_kit(paths, music, tmp_path / "kit")
     text = (tmp_path / "kit" / "ratings.csv").read_text()
-    assert [(tmp_path / "kit" / row["file"]).resolve() for row in rows_of(text)] == paths
+    found = [(tmp_path / "kit" / row["file"]).resolve().parent for row in rows_of(text)]
+    assert found == [path.parent for path in paths]
     for number in range(6):
         text = text.replace(",,,", f",{0.3 + number / 10},{0.8 - number / 10},", 1)
-    (filled := tmp_path / "mailed.csv").write_text(text)
+    (filled := tmp_path / "mailed.csv").write_text(text + "a note of mine")
     moved = music.rename(tmp_path / "elsewhere")
     songs = read(moved, filled).songs
     assert [song.path for song in songs] == [moved / path.relative_to(music) for path in paths]

@@ -51,9 +51,8 @@ def is_saved(table: Sequence[Row]) -> bool:
 
 def was_blank(table: Sequence[Row]) -> bool:
     """Whether it is the blank table, filled in."""
-    return set(BLANK_COLUMNS) <= set(table[0].columns) and (
-        table[0].path.with_name(PAGE).exists()
-        or all(_END_OF_MUSIC in x.text("file") for x in table)
+    return any(_END_OF_MUSIC in row.text("file") for row in table) or (
+        set(BLANK_COLUMNS) <= set(table[0].columns) and table[0].path.with_name(PAGE).exists()
     )
 
 
