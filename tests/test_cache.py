@@ -98,8 +98,6 @@ def test_two_runs_share_a_cache_and_a_damaged_shard_is_made_again():
 
 
 def test_masks_blank_whole_frames_and_bins_and_follow_the_seed():
-    pytest.importorskip("tensorflow_io")
-
     def masked(seed):
         ones = tf.data.Dataset.from_tensor_slices(np.ones((20, 40, 30), "f4"))
         return np.array(

@@ -1,16 +1,12 @@
 """Augmenting cached features inside `tf.data`."""
 
-import warnings
-from collections.abc import Callable
 
 import numpy as np
 
 from mer_tf.backend import Tensor, tf
 from mer_tf.cache.windows import Examples
 from mer_tf.conventions import FloatArray, IntArray
-from mer_tf.errors import UsageError
 from mer_tf.settings import Pretraining
-from mer_tf.system.console import muted
 
 
 def equally_long(
@@ -45,19 +41,18 @@ def masked(
     windows: tf.data.Dataset, mean: FloatArray, settings: Pretraining, seed: int
 ) -> tf.data.Dataset:
     """Blank a run of frames and a run of bins (Park et al. 2019) to each bin's `mean`, (bins,)."""
-    frames, bins = windows.element_spec.shape
-    widths = {"time": int(settings.time_mask * frames), "freq": int(settings.frequency_mask * bins)}
-    masks = [(_tfio_mask(name), width) for name, width in widths.items() if width]
+    shape, shares = windows.element_spec.shape, (settings.time_mask, settings.frequency_mask)
 
-    def mask(x: Tensor) -> Tensor:
-        tf.random.set_seed(seed)  # In here it seeds this graph alone.
-        x -= mean
-        for function, width in masks:
-            x = function(x, width)
-        return x + mean
+    def mask(number: Tensor, x: Tensor) -> Tensor:
+        draws = tf.random.stateless_uniform([2, 2], tf.stack([tf.constant(seed, tf.int64), number]))
+        blank = []
+        for axis, (size, share) in enumerate(zip(shape, shares, strict=True)):
+            width = tf.floor(draws[axis, 0] * int(share * size))
+            places = tf.range(size, dtype=tf.float32) - tf.floor(draws[axis, 1] * (size - width))
+            blank.append((places >= 0) & (places < width))
+        return tf.where(blank[0][:, None] | blank[1], tf.cast(mean, x.dtype), x)
 
-    # The masks fill with 0, take one example, and ignore the seed in a parallel map.
-    return windows.map(mask) if masks else windows
+    return windows.enumerate().map(mask) if any(shares) else windows
 
 
 def mixed_up(
@@ -72,18 +67,3 @@ def mixed_up(
         return tuple(share * x + (1 - share) * tf.reverse(x, [0]) for x in batch)
 
     return tf.data.Dataset.zip(batches, shares).map(blend)
-
-
-def _tfio_mask(name: str) -> Callable[[Tensor, int], Tensor]:
-    """A function of (frames, bins) and the widest mask."""
-    try:
-        # Its native library does not load, and says so. The masks are plain TensorFlow.
-        with warnings.catch_warnings(action="ignore"), muted():
-            import tensorflow_io as tfio
-    except ImportError as error:
-        raise UsageError(
-            "time and frequency masks need tensorflow-io, which needs Python below 3.13; set "
-            "time_mask = 0 and frequency_mask = 0 under [pretraining] in --config"
-        ) from error
-    mask: Callable[[Tensor, int], Tensor] = getattr(tfio.audio, f"{name}_mask")
-    return mask
