@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 LOCK := requirements.lock
 INSTALL := $(BIN)/python -m pip install --quiet --constraint $(LOCK)
@@ -33,7 +33,7 @@ wheel-check:
 lock: | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --upgrade uv
 	echo 'backports.strenum<1.3' | $(BIN)/uv pip compile setup.cfg --extra dev --constraint - \
-		--universal --python-version 3.11 --upgrade \
+		--universal --python-version 3.14 --upgrade \
 		--quiet --no-annotate --custom-compile-command "make lock" --output-file $(LOCK)
 
 $(BIN)/python:

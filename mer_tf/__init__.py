@@ -20,7 +20,7 @@ def load(
     *,
     listeners: str | None = None,
     any_sound: bool = False,
-) -> "Model":
+) -> Model:
     """Open a model folder, or the bundled model. TensorFlow is not imported.
 
     `listeners` names the training set whose listeners it answers as. `any_sound` scores what is not music.

@@ -1,7 +1,7 @@
 """TensorFlow and Keras, imported without their start-up noise. Other modules take them from here."""
 
 import os
-from typing import Any, TypeAlias
+from typing import Any
 
 from mer_tf.system.console import muted
 
@@ -14,7 +14,7 @@ with muted():
 
 tf.get_logger().setLevel("ERROR")
 
-Tensor: TypeAlias = Any
+type Tensor = Any
 serializable = keras.saving.register_keras_serializable("mer_tf")
 
 __all__ = ["Tensor", "keras", "serializable", "tf"]

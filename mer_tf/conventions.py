@@ -1,13 +1,13 @@
 """The units and array types that the whole package shares."""
 
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-FloatArray: TypeAlias = NDArray[np.floating[Any]]
-IntArray: TypeAlias = NDArray[np.integer[Any]]
-Axis: TypeAlias = Literal["valence", "arousal"]
+type FloatArray = NDArray[np.floating[Any]]
+type IntArray = NDArray[np.integer[Any]]
+type Axis = Literal["valence", "arousal"]
 
 AXES: tuple[Axis, Axis] = ("valence", "arousal")
 SAMPLE_RATE = 22_050

@@ -2,7 +2,7 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self, TypeVar
+from typing import Annotated, Any, Literal, Self
 
 import pydantic
 import tomli_w
@@ -136,10 +136,9 @@ class Settings(Section):
     protocol: Protocol = Protocol()
 
 
-SomeSettings = TypeVar("SomeSettings", bound=Section)
-
-
-def load_settings(kind: type[SomeSettings], path: Path | None, seed: int | None) -> SomeSettings:
+def load_settings[SomeSettings: Section](
+    kind: type[SomeSettings], path: Path | None, seed: int | None
+) -> SomeSettings:
     """The defaults, changed by a TOML file and then by `--seed`."""
     try:
         changes = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}

@@ -151,7 +151,7 @@ def transfer(
 def tasks(model: Trained, inputs: Inputs) -> list[Task]:
     """What adapting each branch to the target's `inputs` takes."""
     network, memory = model.network, model.memory
-    targets = list(map(represent, network.branches, inputs.by_branch))
+    targets = list(map(represent, network.branches, inputs.by_branch, strict=True))
     embedding = np.hstack([x.reshape(len(x), -1) for x in targets])
     some = embedding[:: 1 + len(embedding) // _WINDOWS_FOR_FAMILIARITY]
     familiarity = float(memory.compare(some)[0].mean())
@@ -163,7 +163,7 @@ def tasks(model: Trained, inputs: Inputs) -> list[Task]:
         )
         for branch, span in zip(network.branches, network.spans(), strict=True)
     ]
-    return list(map(Task, network.branches, sources, targets, inputs.by_branch))
+    return list(map(Task, network.branches, sources, targets, inputs.by_branch, strict=True))
 
 
 def by_song(network: Network, inputs: Inputs) -> tuple[FloatArray, FloatArray]:

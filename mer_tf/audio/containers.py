@@ -40,7 +40,7 @@ class Section(io.RawIOBase):
         self._file.seek(self._start + position)
         return self._file.read(max(0, min(count, self.size - position)))
 
-    def part(self, start: int, end: int) -> "Section":
+    def part(self, start: int, end: int) -> Section:
         return Section(self._file, self._start + start, self._start + end)
 
     def number(self, position: int, count: int, order: Any = "little") -> int:

@@ -7,7 +7,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias, TypeGuard
+from typing import Any, BinaryIO, TypeGuard
 
 import av
 import numpy as np
@@ -44,8 +44,8 @@ _REVERSED = -0.45
 _POLARITY_MEMORY = 0.9
 """What one block leaves of the evidence before it."""
 
-_Bytes: TypeAlias = bytes | bytearray | memoryview
-Source: TypeAlias = Clip | str | os.PathLike[str] | _Bytes | BinaryIO
+_Bytes = bytes | bytearray | memoryview
+type Source = Clip | str | os.PathLike[str] | _Bytes | BinaryIO
 
 
 def stream(source: Source) -> Iterator[FloatArray]:

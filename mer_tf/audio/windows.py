@@ -88,7 +88,7 @@ class Layout(NamedTuple):
     hop: int
 
     @classmethod
-    def of_song_value(cls, window_samples: int) -> "Layout":
+    def of_song_value(cls, window_samples: int) -> Layout:
         """The windows of the song's value, so that a timeline can lie around it at no further cost."""
         return cls(steps := round(window_samples / STEP), steps)
 

@@ -3,17 +3,15 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 from mer_tf.cache.records import Cache, Location, Record
 from mer_tf.errors import AudioError
 from mer_tf.system import parallel
 from mer_tf.system.console import progress, say
 
-Job = TypeVar("Job")
 
-
-def fetch(
+def fetch[Job](
     cache: Cache,
     jobs: Sequence[Job],
     key_of: Callable[[Job], str],

@@ -10,7 +10,7 @@ import itertools
 import json
 import uuid
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,7 +18,7 @@ from mer_tf.backend import Tensor, tf
 from mer_tf.conventions import FloatArray
 from mer_tf.system import files
 
-Record: TypeAlias = dict[str, FloatArray]
+type Record = dict[str, FloatArray]
 """Named arrays of shape (rows, width)."""
 
 _SHARD_KEYS = 64

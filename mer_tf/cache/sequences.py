@@ -75,7 +75,7 @@ def describe(medleys: Sequence[Medley], describer: Describer) -> Described:
         else:
             unreadable[medley.songs[0].path] = str(result)
     stored = records.read(locations, describer.widths).as_numpy_iterator()
-    return Described(list(map(Series, readable, stored)), unreadable, problems)
+    return Described(list(map(Series, readable, stored, strict=True)), unreadable, problems)
 
 
 def rated_steps(series: Sequence[Series], values: Sequence[FloatArray]) -> RatedSteps:

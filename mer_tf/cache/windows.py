@@ -62,7 +62,7 @@ class Examples:
         """(windows,): the group, mostly an artist, with which each is held out."""
         return splits.groups(self.songs)[self.owners]
 
-    def only(self, songs: Iterable[Song]) -> "Examples":
+    def only(self, songs: Iterable[Song]) -> Examples:
         wanted = {song.clip for song in songs}
         kept = [index for index, song in enumerate(self.songs) if song.clip in wanted]
         return Examples([self.songs[i] for i in kept], [self.by_song[i] for i in kept], self.bins)

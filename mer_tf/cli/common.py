@@ -83,7 +83,7 @@ BeamOption = Annotated[
 @contextlib.contextmanager
 def cluster(
     runner: str | None, options: list[str] | None, failures: Path | None, overwrite: bool
-) -> Iterator["Cluster | None"]:
+) -> Iterator[Cluster | None]:
     if not runner:
         if options:
             raise UsageError("--beam needs a --runner")

@@ -24,7 +24,7 @@ class Medley:
     """The first step that it takes from each song, and the step after the last. None for a whole song."""
 
     @classmethod
-    def of(cls, song: Song) -> "Medley":
+    def of(cls, song: Song) -> Medley:
         return cls((song,))
 
     @property

@@ -6,7 +6,7 @@ import statistics
 import unicodedata
 from collections.abc import Iterable, Sequence
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 from mer_tf.audio import Clip
 from mer_tf.datasets import kit_tables
@@ -28,7 +28,7 @@ class _Vote(NamedTuple):
     row: Row
 
 
-_Votes: TypeAlias = dict[Clip, _Vote]
+type _Votes = dict[Clip, _Vote]
 """One listener's."""
 
 

@@ -29,7 +29,7 @@ class Scale:
     declared: bool = False
 
     @classmethod
-    def parse(cls, text: str | None, option: str = "--scale ") -> "Scale":
+    def parse(cls, text: str | None, option: str = "--scale ") -> Scale:
         if text is None:
             return cls(option=option)
         try:
@@ -47,16 +47,14 @@ class Scale:
     def declaration(self) -> str:
         return f"{self.option}{self.low:g}:{self.high:g}"
 
-    def moved_to(self, low: float, high: float) -> "Scale":
+    def moved_to(self, low: float, high: float) -> Scale:
         return dataclasses.replace(self, low=low, high=high, declared=True)
 
     def holds(self, values: FloatArray) -> bool:
         """Of any shape."""
         return not np.any((values < self.low) | (values > self.high))
 
-    def convert(
-        self, value: float, where: object, axis: str, likely: "Scale | None" = None
-    ) -> float:
+    def convert(self, value: float, where: object, axis: str, likely: Scale | None = None) -> float:
         """A rating on -1..1. NaN stays NaN."""
         if value < self.low or value > self.high:
             example = f", such as {likely.declaration}, which fits them all" if likely else ""

@@ -5,7 +5,6 @@ import math
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeAlias
 
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
@@ -13,7 +12,7 @@ from mer_tf.datasets.tables import Row
 from mer_tf.errors import DatasetError
 from mer_tf.system.console import Problems
 
-Unreadable: TypeAlias = dict[Path, str]
+type Unreadable = dict[Path, str]
 """The songs that a step could not read, and why. Steps return this beside their result."""
 
 

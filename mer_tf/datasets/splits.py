@@ -20,7 +20,7 @@ class Split(NamedTuple):
     held_out: list[Song]
 
     @classmethod
-    def of(cls, songs: Sequence[Song], held_out: set[int]) -> "Split":
+    def of(cls, songs: Sequence[Song], held_out: set[int]) -> Split:
         kept = [song for index, song in enumerate(songs) if index not in held_out]
         return cls(kept, [songs[index] for index in sorted(held_out)])
 

@@ -56,7 +56,7 @@ def play(
 
     for step in range(int(2 * seconds / beat) + 1):
         root, start = _CHORDS[step // 4 % 4], step * beat / 2
-        add(0.7 * note(root + 7 + rng.choice([0, 2, 4]), beat / 2), start)
+        add(0.7 * note(root + 7 + int(rng.choice([0, 2, 4])), beat / 2), start)
         if step % 2 == 0:
             add(0.5 * np.sum([note(root + third, beat) for third in (0, 2, 4)], axis=0), start)
             if style == "keys":

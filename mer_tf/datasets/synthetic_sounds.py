@@ -40,13 +40,13 @@ def noise(time: FloatArray, rng: Generator) -> FloatArray:
     coloured = effects.filtered(
         white, [40, 10_240], [0, -8 * rng.choice([0, 3, 6, rng.uniform(-3, 7)])]
     )
-    shaped = effects.equalised(coloured, rng.choice([0, 8]), rng)
+    shaped = effects.equalised(coloured, float(rng.choice([0, 8])), rng)
     return np.asarray(shaped * np.exp(rng.choice([0, 0, 0.5]) * drift(time, 1.5, rng)))
 
 
 def hum(time: FloatArray, rng: Generator) -> FloatArray:
     """(samples,) of the mains and its harmonics."""
-    hertz = np.full(len(time), rng.choice([50.0, 60.0, 100.0, 120.0]))
+    hertz = np.full(len(time), float(rng.choice([50, 60, 100, 120])))
     return _tone(hertz, max(1, int(log_uniform(0.3, 40, rng))), rng.uniform(0, 2))
 
 

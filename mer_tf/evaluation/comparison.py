@@ -1,7 +1,7 @@
 """Comparing two models' answers for the same songs. Every array is (songs, 2)."""
 
 import warnings
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import stats
@@ -9,7 +9,7 @@ from scipy import stats
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.evaluation import metrics
 
-Outcome: TypeAlias = Literal["better", "worse", "no clear difference", "unchanged"]
+type Outcome = Literal["better", "worse", "no clear difference", "unchanged"]
 
 BOTH = "both"
 LEAST_SONGS = 5

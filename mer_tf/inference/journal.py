@@ -6,7 +6,7 @@ import dataclasses
 import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +14,8 @@ from mer_tf.errors import AudioError
 from mer_tf.system import files
 from mer_tf.system.console import say
 
-Result = TypeVar("Result")
 
-
-def resumed(
+def resumed[Result](
     score: Callable[[Sequence[Path]], Iterator[Result | AudioError]],
     kind: type[Result],
     paths: Sequence[Path],
@@ -58,7 +56,7 @@ def encoded(result: Any) -> str:
     return json.dumps(dataclasses.asdict(result), default=_packed)
 
 
-def decoded(kind: type[Result], line: str | bytes) -> Result:
+def decoded[Result](kind: type[Result], line: str | bytes) -> Result:
     return kind(**json.loads(line, object_hook=_array))
 
 

@@ -30,7 +30,7 @@ class SongId(NamedTuple):
     name: str
 
     @classmethod
-    def of(cls, path: Path) -> "SongId":
+    def of(cls, path: Path) -> SongId:
         return cls(content_key(Clip(path)), path.name)
 
     @property
@@ -49,7 +49,7 @@ class KnownSongs(NamedTuple):
     """By the encoder, without their ratings."""
 
     @classmethod
-    def from_json(cls, songs: dict[str, list[str]]) -> "KnownSongs":
+    def from_json(cls, songs: dict[str, list[str]]) -> KnownSongs:
         return cls(*([SongId(*song.split(" ", 1)) for song in songs[role]] for role in cls._fields))
 
     def to_json(self) -> dict[str, list[str]]:
@@ -99,7 +99,7 @@ class Card:
         return window.sound_added if self.skips_silence else window.added
 
     @classmethod
-    def read(cls, folder: Path) -> "Card":
+    def read(cls, folder: Path) -> Card:
         path = folder / CARD
         if not path.is_file():
             cure = f"name {folder / 'model'}" if (folder / "model" / CARD).is_file() else "name one"

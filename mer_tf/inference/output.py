@@ -7,16 +7,16 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Literal, TypeAlias, cast
+from typing import Literal, cast
 
 from mer_tf.conventions import EMOTIONS, INTERVALS, FloatArray
 from mer_tf.datasets import as_text, table_name
 from mer_tf.inference.results import Prediction
 from mer_tf.system.console import printable
 
-Format: TypeAlias = Literal["table", "csv", "tsv", "json", "jsonl"]
-Cell: TypeAlias = str | float | None
-Rows: TypeAlias = tuple[str, list[dict[str, Cell]]]
+type Format = Literal["table", "csv", "tsv", "json", "jsonl"]
+type Cell = str | float | None
+type Rows = tuple[str, list[dict[str, Cell]]]
 """A song's name and its rows."""
 
 _SEPARATORS = {"csv": ",", "tsv": "\t"}

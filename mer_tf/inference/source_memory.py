@@ -50,7 +50,7 @@ class SourceMemory:
         artist: IntArray,
         *,
         channels: FloatArray,
-    ) -> "SourceMemory":
+    ) -> SourceMemory:
         """From the fields' arrays, and each row's artist as a number, (rows,).
 
         New music is seldom by one of those artists, so a row's own artist is not among its neighbours.
@@ -63,7 +63,7 @@ class SourceMemory:
         return memory
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "SourceMemory":
+    def from_bytes(cls, data: bytes) -> SourceMemory:
         with np.load(io.BytesIO(data), allow_pickle=False) as arrays:
             memory = cls(**arrays)
         memory.embedding = memory.embedding.astype(np.float32)

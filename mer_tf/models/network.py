@@ -79,7 +79,7 @@ class Network:
         votes = np.eye(len(AXES))[[column for branch in self.branches for column in branch.columns]]
         return np.asarray(votes / np.maximum(1, votes.sum(axis=0)))
 
-    def corrected(self, kernel: FloatArray, bias: FloatArray) -> "Network":
+    def corrected(self, kernel: FloatArray, bias: FloatArray) -> Network:
         """With a further correction, (width + 2, 2) and (2,), that sees this network's emotion."""
         if self.correction is not None:
             passed_on = np.eye(len(AXES)) + kernel[-len(AXES) :]
@@ -89,7 +89,7 @@ class Network:
             )
         return dataclasses.replace(self.answering_as(DEFAULT), correction=(kernel, bias))
 
-    def answering_as(self, name: str) -> "Network":
+    def answering_as(self, name: str) -> Network:
         """A network whose only answer is this one's default, or that of these listeners."""
         branches = []
         for branch in self.branches:
@@ -231,7 +231,7 @@ class Network:
         }
 
     @classmethod
-    def take_apart(cls, model: keras.Model, card: Card) -> "Network":
+    def take_apart(cls, model: keras.Model, card: Card) -> Network:
         parts = {layer.name: layer for layer in model.layers}
         branches = tuple(
             Branch(

@@ -20,7 +20,7 @@ class Trained:
     card: model_folder.Card
 
     @classmethod
-    def load(cls, path: Path | None = None, listeners: str | None = None) -> "Trained":
+    def load(cls, path: Path | None = None, listeners: str | None = None) -> Trained:
         """Open a model folder, or the bundled model, for further training: whole, or as some listeners."""
         opened = Model(path, listeners)
         opened.require(timeline=False)

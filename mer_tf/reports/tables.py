@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from decimal import Decimal
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from mer_tf.evaluation.verdict import Verdict
 from mer_tf.inference.output import csv_line
 from mer_tf.system.console import printable
 
-Cell: TypeAlias = str | int | float | Decimal | None
+type Cell = str | int | float | Decimal | None
 """A `Decimal` is shown with just the digits that it has."""
 
 METRIC_NAMES = {

@@ -6,11 +6,8 @@ import sys
 import threading
 import time
 from collections.abc import Iterable, Iterator
-from typing import TypeVar
 
 from mer_tf.system import interrupts
-
-Item = TypeVar("Item")
 
 _SECONDS_BETWEEN_LINES = 15
 _PROBLEMS_SHOWN = 50
@@ -27,7 +24,7 @@ def printable(text: str) -> str:
     )
 
 
-def progress(items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
+def progress[Item](items: Iterable[Item], description: str, total: int) -> Iterator[Item]:
     """Yield the items while showing how many are done: a bar on a terminal, lines in a log."""
     if sys.stderr.isatty() and total > 1:
         from rich.console import Console
@@ -110,7 +107,7 @@ class Problems:
         elif len(self._lines) == _PROBLEMS_SHOWN + 1:
             say("There are more problems; the JSON results list them all")
 
-    def take_over(self, told: "Problems") -> None:
+    def take_over(self, told: Problems) -> None:
         """Add problems that the user has been told of."""
         self._lines |= told._lines
 

@@ -10,12 +10,8 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
-from typing import TypeVar
 
 from mer_tf.errors import AudioError, MerError, UsageError
-
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 _ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _WORTH_A_POOL, _LARGEST_CHUNK = 8, 4
@@ -35,7 +31,7 @@ def workers() -> int:
     return int(chosen or loky.cpu_count())
 
 
-def map_files(
+def map_files[Item, Result](
     function: Callable[[Item], Result],
     items: Iterable[Item],
     *,
@@ -58,7 +54,7 @@ def map_files(
             yield from _in_pool(function, every, expected)
 
 
-def _in_pool(
+def _in_pool[Item, Result](
     function: Callable[[Item], Result], items: Iterator[Item], expected: int
 ) -> Iterator[Result | AudioError]:
     import loky
@@ -102,7 +98,7 @@ def _follow(parent: int) -> None:
         threading.Thread(target=watch, daemon=True).start()
 
 
-def _apply(
+def _apply[Item, Result](
     function: Callable[[Item], Result], items: Sequence[Item], folder: str
 ) -> list[Result | AudioError]:
     """Workers outlive a call, so they follow the caller to its working `folder`."""
@@ -110,7 +106,7 @@ def _apply(
     return [attempt(function, item) for item in items]
 
 
-def attempt(function: Callable[[Item], Result], item: Item) -> Result | AudioError:
+def attempt[Item, Result](function: Callable[[Item], Result], item: Item) -> Result | AudioError:
     try:
         return function(item)
     except AudioError as error:

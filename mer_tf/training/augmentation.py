@@ -1,6 +1,5 @@
 """Augmenting cached features inside `tf.data`."""
 
-
 import numpy as np
 
 from mer_tf.backend import Tensor, tf

@@ -55,7 +55,7 @@ class Inputs:
             f"{purpose}; give at least {least} different songs"
         )
 
-    def only(self, songs: Sequence[Song]) -> "Inputs":
+    def only(self, songs: Sequence[Song]) -> Inputs:
         return replace(self, by_branch=[examples.only(songs) for examples in self.by_branch])
 
 

@@ -53,7 +53,7 @@ class Session:
     checkpoints: Path | None = None
     strategy: tf.distribute.Strategy = field(default_factory=tf.distribute.get_strategy)
 
-    def stage(self, name: str) -> "Session":
+    def stage(self, name: str) -> Session:
         """A part of this stage, with random numbers of its own from here on."""
         stage = replace(self, name=f"{self.name}/{name}".lstrip("/"))
         keras.utils.set_random_seed(stage.seed_for("start"))

@@ -37,7 +37,7 @@ class DistilledEncoder:
     emotions_head: keras.Model | None = None
 
     @classmethod
-    def bundled(cls) -> "DistilledEncoder":
+    def bundled(cls) -> DistilledEncoder:
         model = Trained.load()
         network, card = model.network, model.card
         return cls(

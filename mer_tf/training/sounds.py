@@ -32,7 +32,7 @@ class Sounds(NamedTuple):
     """(windows,)."""
     unreadable: Unreadable
 
-    def only(self, kept: np.ndarray) -> "Sounds":
+    def only(self, kept: np.ndarray) -> Sounds:
         """The windows `kept`, (windows,)."""
         songs = list(itertools.compress(self.songs, kept))
         return Sounds(self.statistics[kept], songs, self.is_music[kept], self.unreadable)

@@ -44,7 +44,7 @@ class Record:
     """Each file's checksum, by its path in the folder."""
 
     @classmethod
-    def read(cls, folder: Path) -> "Record":
+    def read(cls, folder: Path) -> Record:
         with contextlib.suppress(OSError, ValueError, TypeError):
             return cls(folder, **json.loads((folder / MARKER).read_bytes()))
         if (folder / MARKER).exists():

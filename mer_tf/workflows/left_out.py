@@ -1,6 +1,6 @@
 """The one record of the songs that a command could not read."""
 
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from mer_tf.datasets import Dataset, Unreadable
 from mer_tf.system.console import Problems
@@ -9,9 +9,6 @@ from mer_tf.system.console import Problems
 class _Result(Protocol):
     @property
     def unreadable(self) -> Unreadable: ...
-
-
-Result = TypeVar("Result", bound=_Result)
 
 
 class LeftOut:
@@ -28,7 +25,7 @@ class LeftOut:
         for path, cause in unreadable.items():
             self.problems.add(f"Left out: {self.songs.setdefault(path, cause)}")
 
-    def after(self, result: Result) -> Result:
+    def after[Result: _Result](self, result: Result) -> Result:
         """A step's result, once its unreadable songs are on record."""
         self.add(result.unreadable)
         return result

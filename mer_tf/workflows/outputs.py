@@ -7,7 +7,7 @@ import mimetypes
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -21,7 +21,7 @@ from mer_tf.system import files
 from mer_tf.workflows.destination import Destination
 
 STDIN = "-"
-Scored: TypeAlias = tuple[str, Any]
+type Scored = tuple[str, Any]
 """A file as it was named, and its `Prediction` or `Timeline`."""
 
 _PLOT_FORMATS = (".png", ".svg", ".pdf")

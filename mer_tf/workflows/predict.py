@@ -47,7 +47,7 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], int, collections.Counte
 
 
 def score(
-    model: Model, arguments: Sequence[str], outputs: Outputs, cluster: "Cluster | None" = None
+    model: Model, arguments: Sequence[str], outputs: Outputs, cluster: Cluster | None = None
 ) -> int:
     """Write each file's result as it comes, in input order. Returns how many inputs failed."""
     model.require(timeline=outputs.timeline)
@@ -77,7 +77,7 @@ def score(
 
 
 def _results(
-    model: Model, names: Sequence[str], outputs: Outputs, cluster: "Cluster | None"
+    model: Model, names: Sequence[str], outputs: Outputs, cluster: Cluster | None
 ) -> Iterator[Any]:
     """Each one's result or error. A pipe is read here, and never resumed."""
     kind, method = (Timeline, model.timeline) if outputs.timeline else (Prediction, model.predict)

@@ -30,7 +30,7 @@ class FeatureModel:
     """The same for one song, in operators that convert, and the models that hold its weights."""
 
     @classmethod
-    def of(cls, features: list[str], graph: Graph, parts: list[keras.Model]) -> "FeatureModel":
+    def of(cls, features: list[str], graph: Graph, parts: list[keras.Model]) -> FeatureModel:
         specs = {name: tf.TensorSpec([None, WIDTHS[name]]) for name in features}
         compiled = tf.function(graph, [specs], autograph=False)
 

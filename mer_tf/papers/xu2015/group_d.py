@@ -4,6 +4,7 @@ The paper takes the twenty from MIRtoolbox. These follow their usual definitions
 """
 
 import zlib
+from typing import Any
 
 import librosa
 import numpy as np
@@ -26,7 +27,8 @@ def describe(samples: FloatArray) -> dict[str, FloatArray]:
     waves = onsets.frames(samples, _SIZE)
     spectrogram = onsets.magnitudes(samples, _SIZE) + np.float32(1e-9)
     hertz = librosa.fft_frequencies(sr=SAMPLE_RATE, n_fft=_SIZE).astype(np.float32)
-    given, power = {"S": spectrogram.T, "freq": hertz}, spectrogram**2
+    given: dict[str, Any] = {"S": spectrogram.T, "freq": hertz}
+    power = spectrogram**2
     shares = spectrogram / spectrogram.sum(axis=1, keepdims=True)
     centroid = librosa.feature.spectral_centroid(**given)[0]
     spread = librosa.feature.spectral_bandwidth(**given)[0] + 1e-6
