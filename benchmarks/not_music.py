@@ -9,6 +9,7 @@ each file as `predict` would.
 
 import argparse
 import collections
+import itertools
 import re
 
 import numpy as np
@@ -47,14 +48,22 @@ def main() -> None:
         chances = np.full(len(folds), np.nan)
         for fold in range(len(noises)):
             held = is_recorded & (folds == fold)
-            chances[held] = music_head.fit(sounds.only(~held))(sounds.statistics[held])[:, 0]
+            paths = {song.path for song in itertools.compress(sounds.songs, held)}
+            mixed_in = np.array([getattr(x.clip, "other", None) in paths for x in sounds.songs])
+            chances[held] = music_head.fit(sounds.only(~held & ~mixed_in))(sounds.statistics[held])[
+                :, 0
+            ]
         for index, chance in by_file(sounds, chances).items():
             if is_recorded[index]:
                 genre = sounds.songs[index].genre.lower()
                 rows = [kinds[index], *(x for x in GENRES if re.search(GENRES[x], genre))]
                 rows += ["All music"] if sounds.is_music[index] else []
+                is_noisy = sounds.songs[index].path.parent.name == SPEECH
+                rows += ["speech, TEN VAD"] if is_noisy else []
                 for row in rows + (["All noises"] if kinds[index] in noises else []):
                     refused[row].append(chance < pooling.MUSIC)
+                if sounds.is_music[index] and chance < pooling.MUSIC:
+                    print(f"Draw {seed} refused {kinds[index]}'s {sounds.songs[index].path.name}")
     common.print_table(
         ["Sound", "Files", "Refused"],
         [[k, len(x) // seeds, f"{np.mean(x):.1%}"] for k, x in refused.items()],

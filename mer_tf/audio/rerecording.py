@@ -1,7 +1,6 @@
 """Clips as they would sound through another microphone, room, medium or codec."""
 
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 from scipy import fft
@@ -65,6 +64,14 @@ class Varied(Altered):
         return effects.through_low_rate_codec(samples, rng) if rng.random() < _RECODED else samples
 
 
+class Higher(Varied):
+    """Up to a fifth higher and faster, as a child's voice is."""
+
+    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
+        """One window, (samples,)."""
+        return super().alter(effects.at_speed(samples, 2 ** rng.uniform(0.1, 0.6)), rng)
+
+
 class Snippet(Altered):
     """Only 1 to 5 s of it."""
 
@@ -72,35 +79,6 @@ class Snippet(Altered):
         """One window, (samples,)."""
         length = min(len(samples), round(5 ** rng.random() * SAMPLE_RATE))
         return samples[rng.integers(len(samples) - length + 1) :][:length]
-
-
-@dataclass(frozen=True)
-class OverMusic(Altered):
-    """At another speed, with a song 10 to 24 dB below it: an announcement over a bed of music."""
-
-    music: Path = Path()
-
-    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """One window, (samples,)."""
-        samples = effects.at_speed(samples, 2 ** rng.uniform(-0.25, 0.25))
-        bed = np.resize(
-            windows.spread(Clip(self.music), len(samples), most=1)[0].samples, len(samples)
-        )
-        return samples + effects.at_level(bed, decibels=rng.uniform(-24, -10)) * effects.rms(
-            samples
-        )
-
-
-class BesideMusic(OverMusic):
-    """Four to eight seconds of it before or after a song, in ten: the end of an announcement."""
-
-    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """One window, (samples,)."""
-        speech = np.resize(samples, round(rng.uniform(4, 8) * SAMPLE_RATE))
-        length = 10 * SAMPLE_RATE - len(speech)
-        song = np.resize(windows.spread(Clip(self.music), length, most=1)[0].samples, length)
-        parts = [speech, effects.at_level(song, decibels=rng.uniform(-6, 9)) * effects.rms(speech)]
-        return np.concatenate(parts if rng.random() < 0.5 else parts[::-1])
 
 
 def windows_of(length: int, most: int, clip: Clip) -> list[windows.Window]:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mer_tf.audio.rerecording import Altered, BesideMusic, OverMusic, Snippet, Varied
+from mer_tf.audio.mixtures import BesideMusic, InNoise, Mixture, OverMusic, Rapped
+from mer_tf.audio.rerecording import Altered, Higher, Snippet, Varied
 from mer_tf.backend import keras
 from mer_tf.cache.windows import Extractor
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
@@ -18,7 +19,7 @@ from mer_tf.models import bundled_encoder
 
 SPEECH = "speech"
 
-_VARIED_SONGS = 1600
+_VARIED_SONGS, _SMALL_SET = 1600, 100
 _COPIES = 4
 """Recordings of other sounds are few, so each is varied this many times. So are a small set's songs."""
 
@@ -51,20 +52,20 @@ def gather(
     )
     sets = splits.by_listeners(music).values()
     beds = [song for own in sets for song in sample(own * _COPIES, _VARIED_SONGS // len(sets), 0)]
+    rare = [song for own in sets if len(own) < _SMALL_SET for song in own] * 2
+    rare += [song for song in bare if kind_of(song) == synthetic_sounds.singing.__name__]
     speech = [song for song in other if kind_of(song) == SPEECH] * _COPIES
-    announcements = [
-        Song(kind(song.path, seed=seed, music=beds[seed * len(beds) // len(speech)].path))
-        for seed, song in enumerate(speech)
-        for kind in (OverMusic, BesideMusic)
-    ]
+    spoken = _mixed(speech, beds, OverMusic) + _mixed(speech, beds, BesideMusic)
+    spoken += _mixed(speech, plain, InNoise)
     first_window = dataclasses.replace(extractor, most=1)
     musical = [
         extractor([*music, *bare]),
         first_window(_varied([*beds, *bare]) + _varied([*beds, *bare], Snippet)),
+        first_window(_varied(rare, Higher) + _mixed(speech[::2], beds, Rapped)),
     ]
     others = [
         extractor([*other, *plain]),
-        first_window(_varied([*other] * _COPIES + plain) + announcements),
+        first_window(_varied([*other] * _COPIES + plain) + spoken),
         first_window(_varied([*other, *other, *plain], Snippet)),
     ]
     parts, describer = musical + others, bundled_encoder.describer_of(encoder)
@@ -83,11 +84,15 @@ def kind_of(song: Song) -> str:
     return song.listeners or (SPEECH if is_speech else song.path.parent.name)
 
 
+def is_synthetic(song: Song) -> bool:
+    return song.path.is_relative_to(synthetic_sounds.folder())
+
+
 def held_together(sounds: Sounds) -> IntArray:
     """(windows,): a number for each artist, each speaker and each kind of noise."""
     named = [
         song
-        if is_music or song.path.parent.name.casefold() == SPEECH
+        if (is_music and kind_of(song) != SPEECH) or song.path.parent.name.casefold() == SPEECH
         else dataclasses.replace(song, artist=str(song.path.parent))
         for song, is_music in zip(sounds.songs, sounds.is_music, strict=True)
     ]
@@ -111,4 +116,12 @@ def _varied(songs: list[Song], kind: type[Altered] = Varied) -> list[Song]:
     return [
         dataclasses.replace(song, clip=kind(song.path, seed=seed))
         for seed, song in enumerate(songs)
+    ]
+
+
+def _mixed(speech: list[Song], others: list[Song], kind: type[Mixture]) -> list[Song]:
+    chosen = np.random.default_rng(list(kind.__name__.encode())).choice(len(others), len(speech))
+    return [
+        Song(kind(song.path, seed=seed, other=others[chosen[seed]].path))
+        for seed, song in enumerate(speech)
     ]
