@@ -222,7 +222,7 @@ def _gate(rated: _Rated, kept: IntArray) -> tuple[FloatArray, FloatArray]:
     kernel, bias = np.zeros((x.shape[1], count)), np.where(np.isin(range(count), sets), 0, -np.inf)
     if len(np.unique(sets)) > 1:
         cost = _GATE_COST * 2 / x.var(axis=0).sum()
-        fitted = LogisticRegression(C=cost, max_iter=500).fit(x, sets, rated.weights[kept])
+        fitted = LogisticRegression(alpha=1 / cost, max_iter=500).fit(x, sets, rated.weights[kept])
         # Between two classes, scikit-learn gives the second's logit alone.
         classes = fitted.classes_[-len(fitted.coef_) :]
         kernel[:, classes], bias[classes] = fitted.coef_.T, fitted.intercept_

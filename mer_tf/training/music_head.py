@@ -68,7 +68,7 @@ def _border(sounds: Sounds, features: FloatArray) -> tuple[FloatArray, float]:
     """From (windows, features): the weights, (features,), and the bias of a logit for music."""
 
     def fitted(weights: FloatArray, cost: float, kept: IntArray | slice) -> LogisticRegression:
-        return LogisticRegression(C=cost / weights.mean(), max_iter=1000).fit(
+        return LogisticRegression(alpha=weights.mean() / cost, max_iter=1000).fit(
             features[kept], sounds.is_music[kept], weights[kept]
         )
 
