@@ -13,7 +13,7 @@ from mer_tf.adaptation.domain_gap import domain_distance
 from mer_tf.adaptation.methods import Task, adapt_branch, represent
 from mer_tf.adaptation.pipeline import by_song, prepare_target, tasks, transfer
 from mer_tf.adaptation.selection import CheckpointSelector
-from mer_tf.adaptation.shift import split_shift
+from mer_tf.adaptation.shift import to_undo
 from mer_tf.audio import effects
 from mer_tf.datasets import read_dataset, synthetic
 from mer_tf.inference.source_memory import Source
@@ -77,7 +77,7 @@ def test_without_a_shift_the_unadapted_model_is_kept(bundled):
         branch, source._replace(representations=np.delete(known, np.s_[::6], 0)), known[::6]
     )
     assert same is branch
-    assert "unadapted model was kept" in choice.reason
+    assert "nothing to undo. Training added nothing" in choice.reason
 
 
 @pytest.mark.trains
@@ -87,20 +87,33 @@ def test_a_recording_is_undone_and_calmer_music_is_left_calm(bundled):
     channel = source.channels[np.argsort(np.linalg.norm(source.channels, axis=1))[-20]].astype("f4")
     moved = by_default(branch, source, calm + channel)[1]
     assert np.linalg.norm((moved - calm).mean(axis=0)) < 0.4 * np.linalg.norm(channel)
-    kept, doubted = (split_shift(source._replace(familiarity=f), calm)[0] for f in (0.5, 0))
-    np.testing.assert_allclose(doubted, 0.4 * kept, atol=1e-6)
+    assert [to_undo(1, 0, familiarity) for familiarity in (0.5, 0)] == [0, 0.6]
+
+
+@pytest.mark.trains
+def test_each_kind_of_recording_in_an_archive_is_undone_in_its_own_way(bundled):
+    branch, source = bundled
+    clean = source.representations[::10][:300]
+    strong = source.channels[np.argsort(np.linalg.norm(source.channels, axis=1))[-20:]]
+    first, second = np.unravel_index(np.argmin(strong @ strong.T), (20, 20))
+    channels = np.resize([0 * strong[0], strong[first], strong[second]], clean.shape).astype("f4")
+    adapted, moved, choice = by_default(branch, source, clean + channels)
+    assert "3 kinds of recording. The 2 unlike" in choice.reason
+    one_offset = channels - channels.mean(axis=0)
+    assert np.linalg.norm(moved - clean) < 0.5 * np.linalg.norm(one_offset)
+    np.testing.assert_allclose(adapted.adapted(clean + channels), moved, atol=1e-5)
 
 
 def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):
     branch, source, target, _ = task
-    selector = CheckpointSelector(source, target, branch.regressor, Adaptation())
-    closer = target - target.mean(axis=0) + selector.source.mean(axis=0)
+    selector = CheckpointSelector(source.representations, target, branch.regressor, Adaptation())
+    closer = target - target.mean(axis=0) + selector.aim.mean(axis=0)
     assert selector.choose([{"step": 1} | selector.measure(closer[::-1])]).step == 0
     logs = [
-        {"step": 1, "distance": 0.2, "agreement": 0.99},
-        {"step": 2, "distance": 0.0, "agreement": 0.5},
+        {"step": 1, "shortfall": 0.2, "agreement": 0.99},
+        {"step": 2, "shortfall": 0.0, "agreement": 0.5},
     ]
-    selector.unadapted["distance"] = 1
+    selector.start["shortfall"] = 1
     assert selector.choose(logs).step == 1
 
 
@@ -163,7 +176,7 @@ def test_tune_resumes_and_writes_settings_that_config_takes(source, target, tmp_
     assert load_settings(Settings, tmp_path / "search" / "best.toml", None) == best
     events = EventAccumulator(str(tmp_path / "search" / "tensorboard" / "adaptation-1")).Reload()
     assert events.PluginTagToContent("hparams")
-    assert "adaptation/distance" in events.PluginTagToContent("scalars")
+    assert "adaptation/shortfall" in events.PluginTagToContent("scalars")
 
 
 @pytest.mark.trains

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mer_tf.adaptation.adda import WassersteinADDA
+from mer_tf.adaptation.recordings import find_recordings
 from mer_tf.adaptation.selection import CheckpointSelector, Choice
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.windows import Examples
@@ -47,7 +48,31 @@ def adapt_branch(
 ) -> tuple[Branch, FloatArray, Choice]:
     """The adapted branch, its (windows, ...) representations of the target, and what was chosen."""
     branch, source, target, examples = task
-    selector = CheckpointSelector(source, target, branch.regressor, settings)
+    aim, finding = source.representations, ""
+    if settings.keep_content and settings.method != "none":
+        found = find_recordings(source, target)
+        undo = adapter.build_gated_adapter(branch.shape, found.kernel, found.bias, found.offsets)
+        undone = undo(target).numpy()
+        # What then sets the target's mean apart is its music.
+        aim = aim + (undone.mean(axis=0) - aim.mean(axis=0))
+        if settings.method in ("wasserstein", "gradient_penalty"):
+            finding = found.describe()
+            if found.changed.any():
+                branch, target = _with_adapter(branch, undo), undone
+    selector = CheckpointSelector(aim, target, branch.regressor, settings)
+    branch, target, choice = _by_method(branch, examples, selector, settings, session, watcher)
+    return branch, target, dataclasses.replace(choice, reason=f"{finding} {choice.reason}".strip())
+
+
+def _by_method(
+    branch: Branch,
+    examples: Examples,
+    selector: CheckpointSelector,
+    settings: Adaptation,
+    session: Session,
+    watcher: Watcher | None,
+) -> tuple[Branch, FloatArray, Choice]:
+    target = selector.target
     if settings.method == "none":
         return branch, target, selector.choose([])
     if settings.method == "batch_norm":
@@ -58,7 +83,7 @@ def adapt_branch(
         moved = represent(candidate, examples)
         choice = selector.choose([{"step": 1} | selector.measure(moved)])
     elif settings.method == "coral":
-        change = alignment.coral(selector.source, target)
+        change = alignment.coral(selector.aim, target)
         candidate, moved = _with_adapter(branch, change), change(target).numpy()
         choice = selector.choose([{"step": 1} | selector.measure(moved)])
     else:
@@ -130,9 +155,9 @@ def _train(
     steps = min(settings.checkpoint_every, settings.iterations)
     with session.strategy.scope():
         if settings.critic == "dense":
-            critic = adapter.build_dense_critic(selector.source, clip=clip)
+            critic = adapter.build_dense_critic(selector.aim, clip=clip)
         else:
-            critic = thesis.build_critic(selector.source.shape[1:], clip=clip)
+            critic = thesis.build_critic(selector.aim.shape[1:], clip=clip)
         adda = WassersteinADDA(
             copy_of(trainee.frozen),
             copy_of(trainee.model),
@@ -156,10 +181,10 @@ def _train(
             steps_per_execution=session.at_once(steps),
         )
     clips, updates = settings.batch_size, settings.critic_steps
-    known = tf.constant(selector.source, tf.float32)
+    known = tf.constant(selector.aim, tf.float32)
 
     def iterations(rng: np.random.Generator) -> tf.data.Dataset:
-        source = rng.integers(len(selector.source), size=(steps, clips, updates)).transpose(2, 0, 1)
+        source = rng.integers(len(selector.aim), size=(steps, clips, updates)).transpose(2, 0, 1)
         target = rng.integers(len(selector.target), size=(steps, clips, updates + 1)).transpose(
             2, 0, 1
         )
@@ -180,7 +205,7 @@ def _train(
             watcher(branch, int(logs["step"]), moved)
         session.monitor.histograms(session.name, critic, int(logs["step"]))
 
-    session.log({"step": 0} | selector.unadapted)
+    session.log({"step": 0} | selector.start)
     rounds = -(-settings.iterations // steps)
     state = session.fit(adda, iterations, review, rounds=rounds, steps_per_round=steps)
     if state.best:

@@ -37,7 +37,7 @@ _UNFAMILIAR, _MOST_DOUBT = 0.35, 0.6
 
 
 def split_shift(source: Source, target: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The mean of `target`, (windows, ...), less the source's: (the part due to music, the part to undo)."""
+    """The mean of `target`, (windows, ...), less the source's: (the part due to music, the rest)."""
     known = source.representations.reshape(len(source.representations), -1).astype(float)
     shift = target.reshape(len(target), -1).mean(axis=0) - known.mean(axis=0)
     channels, songs = source.channels.astype(float), np.cov(known.T)
@@ -52,5 +52,9 @@ def split_shift(source: Source, target: FloatArray) -> tuple[FloatArray, FloatAr
         evidences.append(-0.5 * shift @ solved - np.log(factor[0].diagonal()).sum())
         estimates.append(unwanted @ solved)
     undone = special.softmax(evidences) @ np.array(estimates)
-    undone += (shift - undone) * _MOST_DOUBT * max(0, 1 - source.familiarity / _UNFAMILIAR)
     return (shift - undone).reshape(target.shape[1:]), undone.reshape(target.shape[1:])
+
+
+def to_undo(music: FloatArray, rest: FloatArray, familiarity: FloatArray | float) -> FloatArray:
+    """The offset to subtract, from the parts of `split_shift` and the target's familiarity, of any shape."""
+    return rest + music * _MOST_DOUBT * max(0, 1 - float(np.mean(familiarity)) / _UNFAMILIAR)

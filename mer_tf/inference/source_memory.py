@@ -19,8 +19,8 @@ class Source(NamedTuple):
 
     representations: FloatArray
     channels: FloatArray
-    familiarity: float = 0.5
-    """The target's mean familiarity."""
+    familiarity: FloatArray | float = 0.5
+    """Of each of the target's windows, (windows,), or of all alike."""
 
 
 @dataclass

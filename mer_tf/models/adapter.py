@@ -51,6 +51,22 @@ def build_linear_adapter(
     return keras.Model(representation, output, name="adapter")
 
 
+def build_gated_adapter(
+    shape: tuple[int, ...], kernel: FloatArray, bias: FloatArray, offsets: FloatArray
+) -> keras.Model:
+    """A fixed adapter that subtracts (groups, width) offsets, mixed by the softmax of a linear map."""
+    representation = keras.Input(shape)
+    flat = layers.Flatten()(representation)
+    # Keras warns of a softmax over one value.
+    shares = (
+        linear(flat, kernel, bias, activation="softmax")
+        if len(offsets) > 1
+        else linear(flat, 0 * kernel, 1)
+    )
+    offset = linear(shares, offsets)
+    return keras.Model(representation, layers.Reshape(shape)(flat - offset), name="adapter")
+
+
 def build_dense_critic(source: FloatArray, *, clip: float | None, hidden: int = 64) -> keras.Model:
     """A critic of representations like the rows of `source`.
 

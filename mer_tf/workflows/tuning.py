@@ -61,15 +61,15 @@ def search_settings(
     if target is not None and base is not None:
         work = tasks(base, left_out.after(prepare_target(base, target, None, settings)).inputs)
 
-        def distance(trial: Settings, session: Session) -> float:
+        def shortfall(trial: Settings, session: Session) -> float:
             choices = [
                 adapt_branch(task, trial.adaptation, session.stage(f"adaptation_{index}"))[2]
                 for index, task in enumerate(work)
             ]
-            return sum(choice.distance for choice in choices) / len(choices)
+            return sum(choice.shortfall for choice in choices) / len(choices)
 
         space = _ADAPTATION | {f"{settings.adaptation.train}_rate": (1 / 4, 4)}
-        settings = _search("adaptation", space, distance, settings, trials, folder, logs)
+        settings = _search("adaptation", space, shortfall, settings, trials, folder, logs)
     return settings, left_out
 
 

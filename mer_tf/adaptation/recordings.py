@@ -1,0 +1,101 @@
+"""Finding the kinds of recording in a target, and an offset that undoes each.
+
+An archive may mix clean, dull and noisy copies, so no one offset is right for it. Its windows are
+grouped by where they lie along the directions in which channels move the source's songs, in units of
+the spread of those songs. Each group's shift is then split on its own.
+"""
+
+import itertools
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg
+from sklearn.cluster import KMeans
+
+from mer_tf.adaptation.shift import split_shift, to_undo
+from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.inference.source_memory import Source
+
+_MOST_GROUPS = 4
+_LEAST_WINDOWS, _LEAST_SHARE = 24, 0.1
+"""The mean of a smaller group tells of its few songs as much as of their recording."""
+_APART = 3.5
+"""Groups lie this far apart, in standard deviations of the source's songs."""
+_DISTINCT = 3.0
+"""And this far in their own. The two halves of one Gaussian lie 2.65 apart."""
+_SMALLEST_OFFSET = 1.5
+"""Genres and sets differ by less than this, and undoing that is as likely to harm as to help."""
+_RIDGE = 0.02
+"""A share of the songs' mean variance, for directions in which the source hardly varies."""
+
+
+class Recordings(NamedTuple):
+    """A window's offset is the mean of `offsets`, weighted by the softmax of a linear map of itself."""
+
+    kernel: FloatArray
+    """(width, groups)."""
+    bias: FloatArray
+    """(groups,)."""
+    offsets: FloatArray
+    """(groups, width): what to subtract. A group that needs no change has zeros."""
+    shares: FloatArray
+    """(groups,): of the target's windows."""
+
+    @property
+    def changed(self) -> np.ndarray:
+        """(groups,)."""
+        return np.asarray(self.offsets.any(axis=1))
+
+    def describe(self) -> str:
+        if not self.changed.any():
+            return "The target sounds recorded as the source was, so there was nothing to undo."
+        if len(self.shares) == 1:
+            return "The target sounds recorded otherwise than the source, and that was undone."
+        return (
+            f"The target holds {len(self.shares)} kinds of recording. The {self.changed.sum()} unlike the "
+            f"source's, {self.shares[self.changed].sum():.0%} of the music, had that undone, each in its "
+            "own way."
+        )
+
+
+def find_recordings(source: Source, target: FloatArray) -> Recordings:
+    """`target` is (windows, ...)."""
+    x, axes = target.reshape(len(target), -1).astype(float), _channel_axes(source)
+    labels, centres = _groups(x @ axes)
+    familiarity = np.broadcast_to(source.familiarity, len(x))
+    offsets = []
+    for own in labels == np.arange(len(centres))[:, None]:
+        music, rest = split_shift(source, x[own])
+        is_clear = np.linalg.norm(rest @ axes) > _SMALLEST_OFFSET
+        offsets.append(to_undo(music, rest, familiarity[own]) * is_clear)
+    bias = -0.5 * np.square(centres).sum(axis=1)
+    return Recordings(axes @ centres.T, bias, np.array(offsets), np.bincount(labels) / len(x))
+
+
+def _channel_axes(source: Source) -> FloatArray:
+    """(width, axes): uncorrelated over the source's songs, each scaled by the channels' share in it."""
+    songs = np.cov(source.representations.reshape(len(source.representations), -1).T)
+    songs += (_RIDGE * songs.diagonal().mean() + 1e-12) * np.eye(len(songs))
+    channels = source.channels.astype(float)
+    ratios, axes = linalg.eigh(channels.T @ channels / len(channels), songs)
+    return np.asarray(axes * ratios / (1 + ratios))
+
+
+def _groups(points: FloatArray) -> tuple[IntArray, FloatArray]:
+    """Of (windows, axes), the most groups that all stand apart: (windows,) labels, (groups, axes) means."""
+    least = max(_LEAST_WINDOWS, _LEAST_SHARE * len(points))
+    for count in range(min(_MOST_GROUPS, len(np.unique(points, axis=0)) // _LEAST_WINDOWS), 1, -1):
+        found = KMeans(count, n_init=5, random_state=0).fit(points)
+        groups = [points[found.labels_ == number] for number in range(count)]
+        pairs = itertools.combinations(groups, 2)
+        if min(map(len, groups)) >= least and all(itertools.starmap(_stand_apart, pairs)):
+            return found.labels_, found.cluster_centers_
+    return np.zeros(len(points), int), points.mean(axis=0, keepdims=True)
+
+
+def _stand_apart(first: FloatArray, second: FloatArray) -> bool:
+    """Two (windows, axes)."""
+    line = first.mean(axis=0) - second.mean(axis=0)
+    distance = np.linalg.norm(line)
+    spread = np.sqrt(np.mean([np.var(x @ line / distance) for x in (first, second)]))
+    return bool(distance > max(_APART, _DISTINCT * spread))
