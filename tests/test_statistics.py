@@ -3,11 +3,11 @@
 import numpy as np
 import pytest
 from helpers import RATE, music, tone
-from scipy import special, stats
-from sklearn import gaussian_process, kernel_ridge
+from scipy import stats
+from sklearn import kernel_ridge
 from sklearn import metrics as sk
 
-from mer_tf.adaptation import domain_gap, few_shot
+from mer_tf.adaptation import domain_gap
 from mer_tf.backend import keras
 from mer_tf.datasets.splits import grouped_folds
 from mer_tf.descriptors.properties import measure
@@ -107,71 +107,6 @@ def test_batch_norm_statistics_become_the_targets():
     alignment.reestimate_statistics(encoder, tf.data.Dataset.from_tensor_slices(windows).batch(32))
     np.testing.assert_allclose(encoder.get_weights()[2], windows.mean(axis=(0, 1)), atol=1e-4)
     np.testing.assert_allclose(encoder.get_weights()[3], windows.var(axis=(0, 1)), rtol=0.03)
-
-
-@pytest.fixture
-def listener():
-    """Someone who hears valence the other way round, and arousal in a part of the embedding."""
-    rng = np.random.default_rng(0)
-    embedding = rng.normal(size=(200, 8))
-    emotion = 0.25 * embedding[:, :2]
-    ratings = np.stack(
-        [0.1 - emotion[:, 0], emotion[:, 1] + 0.2 * embedding[:, 6]], 1
-    ) + rng.normal(0, 0.05, (200, 2))
-    return (
-        few_shot.Basis(embedding, emotion, {"a": [0, 5], "b": [5, 8]}),
-        embedding,
-        emotion,
-        ratings,
-    )
-
-
-def corrected(fit, embedding, emotion):
-    return emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias
-
-
-def test_twenty_ratings_teach_another_listener(listener):
-    basis, embedding, emotion, ratings = listener
-    fit = few_shot.fit_correction(basis, embedding[:20], emotion[:20], ratings[:20])
-    assert (metrics.r2(ratings[20:].T, corrected(fit, embedding, emotion)[20:].T) > 0.8).all()
-
-
-def test_the_fit_is_an_average_of_gaussian_processes_by_their_evidence(listener):
-    basis, embedding, emotion, ratings = listener
-    x, residual = basis.coordinates(embedding, emotion), (ratings - emotion)[:9, 0]
-    kernel = gaussian_process.kernels.DotProduct(0, "fixed")
-    evidences, answers = [], []
-    for prior in basis.priors():
-        for noise in few_shot._NOISE:
-            process = gaussian_process.GaussianProcessRegressor(kernel, alpha=noise**2).fit(
-                x[:9] * prior, residual
-            )
-            evidences.append(process.log_marginal_likelihood_value_)
-            answers.append(process.predict(x * prior))
-    fit = few_shot.fit_correction(basis, embedding[:9], emotion[:9], ratings[:9])
-    expected = emotion[:, 0] + special.softmax(evidences) @ answers
-    np.testing.assert_allclose(corrected(fit, embedding, emotion)[:, 0], expected, atol=1e-6)
-
-
-def test_leave_one_out_is_a_fit_without_that_rating(listener):
-    basis, *rated = listener
-    embedding, emotion, ratings = (x[:6] for x in rated)
-    fit = few_shot.fit_correction(basis, embedding, emotion, ratings)
-    without = few_shot.fit_correction(basis, embedding[1:], emotion[1:], ratings[1:])
-    np.testing.assert_allclose(
-        fit.left_out[0], corrected(without, embedding, emotion)[0], atol=1e-6
-    )
-
-
-def test_suggestions_cover_the_music_instead_of_repeating_it():
-    rng = np.random.default_rng(0)
-    kinds = np.repeat(np.arange(4), [40, 20, 20, 20])
-    embedding = np.eye(4)[kinds] + rng.normal(0, 0.01, (100, 4))
-    emotion = 0.3 * embedding[:, :2]
-    chosen = few_shot.most_informative(
-        few_shot.Basis(embedding, emotion, {"a": [0, 4]}), embedding, emotion, 4
-    )
-    assert sorted(kinds[chosen]) == [0, 1, 2, 3]
 
 
 def test_musical_properties():

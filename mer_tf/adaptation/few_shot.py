@@ -3,11 +3,12 @@
 The prior says that a listener's ratings are the model's, with another offset, another mix of the
 two axes, and some further linear part of each block of the embedding. How large those parts are is
 not known, so the fit averages over a grid of sizes, each weighted by how probable it makes the
-ratings. Nothing is tuned on anything but the ratings given.
+ratings. Two simpler accounts compete with it: that the model is right already, and that the ratings do
+not follow the music at all. Nothing is tuned on anything but the ratings given.
 """
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +18,16 @@ from sklearn.decomposition import PCA
 from mer_tf.conventions import AXES, FloatArray
 
 # Prior standard deviations, on the ratings' scale of -1..1.
-_OFFSET = 0.3
-"""Listeners may lie this much higher or lower: about the spread of the ratings of a set."""
+_OFFSET = (0.08, 0.3)
+"""Listeners may lie a little higher or lower, or by about the spread of the ratings of a set."""
 _REMIX = (0.03, 0.2)
 """For each standard deviation of the model's answer: the axes stay as they are, or they may reverse."""
 _BLOCK = (0.0, 0.1, 0.25)
 """What one block adds to a typical song: nothing, a little, or as much as the model itself says."""
-_NOISE = (0.08, 0.13, 0.2, 0.3)
-"""What nothing explains: from a crowd's mean rating to one hurried listener's."""
+_NOISE = (0.05, 0.08, 0.13, 0.2, 0.3, 0.45)
+"""What nothing explains: from a crowd's mean rating to one hurried listener's, or a quadrant's."""
+_UNRELATED_OFFSET, _UNRELATED_NOISE = (0.01, 0.3), (0.15, 0.22, 0.33, 0.45, 0.6)
+"""Of ratings that ignore the music: up to clicks anywhere on the plane."""
 
 _COMPONENTS = 24
 """Of each block. A few dozen ratings cannot place more directions."""
@@ -41,6 +44,21 @@ class Fit(NamedTuple):
     """(2,)."""
     left_out: FloatArray
     """(clips, 2): each rated clip's emotion by a fit, and a choice of sizes, without its own rating."""
+    related: float
+    """The chance that the ratings follow the music."""
+    kept: FloatArray
+    """(2,): the share of each axis's correction that the evidence supports. It may be 0."""
+
+
+class _Average(NamedTuple):
+    """Of some Gaussian processes, by their evidence."""
+
+    evidence: FloatArray
+    """(1 + clips, 2), as a logarithm: of all ratings, and then of all but each."""
+    weights: FloatArray
+    """(coordinates, 2)."""
+    left_out: FloatArray
+    """(clips, 2)."""
 
 
 class Basis:
@@ -70,8 +88,10 @@ class Basis:
 
     def priors(self) -> Iterator[FloatArray]:
         """Each candidate's prior standard deviation of every weight, (coordinates,)."""
-        for sizes in itertools.product(_REMIX, *[_BLOCK] * (len(self._sizes) - 1)):
-            yield np.append(np.repeat(sizes, self._sizes), _OFFSET)
+        for *sizes, offset in itertools.product(
+            _REMIX, *[_BLOCK] * (len(self._sizes) - 1), _OFFSET
+        ):
+            yield np.append(np.repeat(sizes, self._sizes), offset)
 
 
 def fit_correction(
@@ -79,46 +99,45 @@ def fit_correction(
 ) -> Fit:
     """Fit the rated clips' embedding, (clips, width), and emotion, (clips, 2), to ratings like that."""
     x, residual = basis.coordinates(embedding, emotion), ratings - emotion
-    evidences, weights, loo_evidences, loo_errors = [], [], [], []
-    for prior in basis.priors():
+    other = _average(x, residual, basis.priors(), _NOISE)
+    right = _average(x[:, -1:], residual, [np.zeros(1)], _NOISE).evidence
+    unrelated = _average(x[:, -1:], ratings, np.array(_UNRELATED_OFFSET)[:, None], _UNRELATED_NOISE)
+    # Real listeners may disagree with the model on one axis, but hardly ignore the music on both.
+    odds = np.logaddexp(other.evidence, right) - np.log(2) - unrelated.evidence
+    related = special.expit(odds.sum(axis=1, keepdims=True))
+    differs = special.expit(other.evidence - right)
+    kept = related * differs * (related > 0.5) * (differs > 0.5)
+    weight = kept[0] * other.weights
+    kernel = basis.map @ weight[:-1]
+    left_out = np.clip(emotion + kept[1:] * other.left_out, -1, 1)
+    return Fit(kernel, weight[-1] - basis.mean @ kernel, left_out, float(related[0, 0]), kept[0])
+
+
+def _average(
+    x: FloatArray, y: FloatArray, priors: Iterable[FloatArray], noises: Sequence[float]
+) -> _Average:
+    """From (clips, coordinates) to (clips, 2), with every prior, (coordinates,), and every noise."""
+    evidences, weights, estimates = [], [], []
+    for prior in priors:
         u, singular, vt = linalg.svd(x * prior, full_matrices=False)
-        projected = u.T @ residual
-        for noise in _NOISE:
+        projected = u.T @ y
+        for noise in noises:
             # The covariance of the ratings is u diag(singular²) u' + noise² I.
             shrink = singular**2 / (singular**2 + noise**2)
-            solved = (residual - u @ (shrink[:, None] * projected)) / noise**2
+            solved = (y - u @ (shrink[:, None] * projected)) / noise**2
             precision = ((1 - u**2 @ shrink) / noise**2)[:, None]
             log_determinant = 2 * len(x) * np.log(noise) - np.log1p(-shrink).sum()
-            evidence = -0.5 * ((residual * solved).sum(axis=0) + log_determinant)
-            evidences.append(evidence)
+            evidence = -0.5 * ((y * solved).sum(axis=0) + log_determinant)
             gain = singular / (singular**2 + noise**2)
             weights.append(prior[:, None] * (vt.T @ (gain[:, None] * projected)))
             # Rasmussen and Williams (2006), section 5.4.2. Dividing a clip's own predictive
             # probability out of the evidence leaves the evidence of the other clips.
-            loo_errors.append(solved / precision)
-            loo_evidences.append(evidence + 0.5 * (solved**2 / precision - np.log(precision)))
-    weight = (special.softmax(evidences, axis=0)[:, None] * np.array(weights)).sum(axis=0)
-    errors = (special.softmax(loo_evidences, axis=0) * np.array(loo_errors)).sum(axis=0)
-    kernel = basis.map @ weight[:-1]
-    return Fit(kernel, weight[-1] - basis.mean @ kernel, np.clip(ratings - errors, -1, 1))
-
-
-def most_informative(
-    basis: Basis, embedding: FloatArray, emotion: FloatArray, count: int
-) -> list[int]:
-    """The clips whose ratings would most reduce the doubt about all the others, best first.
-
-    `embedding` has the shape (clips, width), and `emotion` (clips, 2).
-    """
-    x = basis.coordinates(embedding, emotion)
-    covariance = np.diag(np.mean([prior**2 for prior in basis.priors()], axis=0))
-    spread, noise = x.T @ x, np.mean(np.square(_NOISE))
-    chosen: list[int] = []
-    for _ in range(min(count, len(x))):
-        leverage = x @ covariance
-        doubt = (leverage * x).sum(axis=1) + noise
-        gain = ((leverage @ spread) * leverage).sum(axis=1) / doubt
-        gain[chosen] = -1
-        chosen.append(best := int(gain.argmax()))
-        covariance = covariance - np.outer(leverage[best], leverage[best]) / doubt[best]
-    return chosen
+            estimates.append(y - solved / precision)
+            without = evidence + 0.5 * (solved**2 / precision - np.log(precision))
+            evidences.append(np.vstack([evidence, without]))
+    shares = special.softmax(evidences, axis=0)
+    return _Average(
+        special.logsumexp(evidences, axis=0) - np.log(len(evidences)),
+        (shares[:, :1] * np.array(weights)).sum(axis=0),
+        (shares[:, 1:] * np.array(estimates)).sum(axis=0),
+    )

@@ -1,12 +1,13 @@
 """Adapting a whole model to a target: first without ratings, then with the few that a user gave."""
 
 import dataclasses
+import os
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
-from mer_tf.adaptation import domain_gap, few_shot
+from mer_tf.adaptation import domain_gap, few_shot, rounds
 from mer_tf.adaptation.methods import Task, Watcher, adapt_branch, represent
 from mer_tf.conventions import AXES, DEFAULT, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Dataset, Unreadable, require_ratings, sample
@@ -23,7 +24,8 @@ from mer_tf.training.source_summary import measure_properties
 
 MIN_SONGS = 5
 _WINDOWS_OF_A_RATED_CLIP = 64
-_WINDOWS_FOR_FAMILIARITY = 1000
+_WINDOWS_AT_A_TIME = 1000
+_ADAPTED_BEFORE = "The model was adapted to this music before, so only ratings can change it."
 
 
 @dataclass(frozen=True)
@@ -34,21 +36,12 @@ class Target:
     rated: Inputs | None
     """The clips of `--ratings`."""
     notes: list[str]
+    is_known: bool = False
+    """Whether the model keeps ratings of this music, and so was adapted to it before."""
 
     @property
     def unreadable(self) -> Unreadable:
         return self.inputs.unreadable | (self.rated.unreadable if self.rated else {})
-
-
-class RatedClips(NamedTuple):
-    """The user's ratings beside two answers that did not know them. Each array is (clips, 2)."""
-
-    names: list[str]
-    ratings: FloatArray
-    before: FloatArray
-    """By the model that adaptation started from."""
-    after: FloatArray
-    """By the adapted model, with that clip's own rating left out."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +53,7 @@ class Transfer:
     after: FloatArray
     results: dict[str, Any]
     notes: list[str]
-    rated: RatedClips | None = None
+    rated: rounds.RatedClips | None = None
 
 
 def prepare_target(
@@ -69,10 +62,14 @@ def prepare_target(
     """Cache the features of a sample of `music`, and of the rated clips."""
     songs = sample(music.songs, settings.data.target_songs, settings.seed)
     note = f"Adaptation used a random {len(songs)} of the target's {len(music.songs)} songs."
+    rated = base.card.known.rated if base.ratings else []
+    keys, stems = {song.key for song in rated}, {song.stem for song in rated}
+    alike = (song.path for song in music.songs if song.path.stem.casefold() in stems)
     return Target(
         for_model(base, music, songs, settings.data.windows_per_song),
         for_model(base, ratings, ratings.songs, _WINDOWS_OF_A_RATED_CLIP) if ratings else None,
         [note] if len(songs) < len(music.songs) else [],
+        any(SongId.of(path).key in keys for path in alike if os.access(path, os.R_OK)),
     )
 
 
@@ -92,29 +89,34 @@ def transfer(
         )
     inputs.require_distinct(MIN_SONGS, "to adapt to")
     if target.rated:
-        require_ratings(target.rated.origin, len(target.rated.songs))
-        target.rated.require_distinct(MIN_RATINGS, "to learn from")
+        earlier = len(base.ratings.keys) if base.ratings else 0
+        require_ratings(target.rated.origin, len(target.rated.songs), earlier)
+        target.rated.require_distinct(max(1, MIN_RATINGS - earlier), "to learn from")
+    # The kept ratings belong to the representation as it is now.
+    options = settings.adaptation.changed(method="none") if target.is_known else settings.adaptation
 
     branches, choices, before, after = [], [], [], []
     for task in tasks(base, inputs):
         branch, unadapted = task.branch, task.target
         label = [branch.name, *branch.axes] if len(inputs.by_branch) > 1 else []
         stage = session.stage("_".join(["adaptation", *label]))
-        adapted, moved, choice = adapt_branch(task, settings.adaptation, stage, watcher)
+        adapted, moved, choice = adapt_branch(task, options, stage, watcher)
         branches.append(adapted)
+        reason = _ADAPTED_BEFORE if target.is_known else choice.reason
         choices.append(
-            dataclasses.asdict(choice) | {"encoder": branch.name, "axes": list(branch.axes)}
+            {
+                "step": choice.step,
+                "reason": reason,
+                "encoder": branch.name,
+                "axes": list(branch.axes),
+            }
         )
-        notes.append(
-            f"{', '.join(label).capitalize()}: {choice.reason}" if label else choice.reason
-        )
+        notes.append(f"{', '.join(label).capitalize()}: {reason}" if label else reason)
         before.append(unadapted.reshape(len(moved), -1))
         after.append(moved.reshape(len(moved), -1))
-    network = dataclasses.replace(base.network, branches=tuple(branches))
-    embeddings = {"before": np.hstack(before), "after": np.hstack(after)}
-    memory, known = base.memory, base.card.known
+    embeddings, memory = {"before": np.hstack(before), "after": np.hstack(after)}, base.memory
     results = {
-        "method": settings.adaptation.method,
+        "method": options.method,
         "songs": len(inputs.songs),
         "choices": choices,
         "distance": {
@@ -124,27 +126,19 @@ def transfer(
             (memory.embedding, memory.properties), measure_properties(inputs), **embeddings
         ),
     }
-    rated = None
+    network = dataclasses.replace(base.network, branches=tuple(branches))
+    model, rated = dataclasses.replace(base, network=network), None
     if target.rated:
-        network, given, left_out = _learn_ratings(network, base.card.blocks, inputs, target.rated)
-        names = [song.path.name for song in target.rated.songs]
-        start = by_song(base.network, target.rated)[1].clip(-1, 1)
-        rated, estimate = RatedClips(names, given, start, left_out), metrics.score(given, left_out)
-        used = [SongId.of(song.path) for song in target.rated.songs]
-        known = known._replace(rated=[*known.rated, *used])
-        results["leave_one_out"] = estimate
-        errors = " and ".join(f"{estimate[axis]['rmse']:.2f} in {axis}" for axis in AXES)
-        notes.append(
-            f"The model then learnt from {len(used)} of your ratings. Predicting each from the "
-            f"others (leave-one-out) gives an RMSE of {errors}."
-        )
+        model, lesson = _learn_ratings(model, base.network, inputs, target.rated)
+        rated, notes = lesson.rated, notes + lesson.notes
+        results["leave_one_out"] = metrics.score(rated.ratings, rated.after)
     card = dataclasses.replace(
-        base.card,
-        settings=base.card.settings | {"adaptation": settings.adaptation.model_dump(mode="json")},
-        songs=known.to_json(),
+        model.card,
+        settings=base.card.settings | {"adaptation": options.model_dump(mode="json")},
+        scores={},
         notes=notes,
     )
-    model = dataclasses.replace(base, network=network, card=card)
+    model = dataclasses.replace(model, card=card)
     return Transfer(model, inputs, **embeddings, results=results, notes=notes, rated=rated)
 
 
@@ -153,8 +147,8 @@ def tasks(model: Trained, inputs: Inputs) -> list[Task]:
     network, memory = model.network, model.memory
     targets = list(map(represent, network.branches, inputs.by_branch, strict=True))
     embedding = np.hstack([x.reshape(len(x), -1) for x in targets])
-    some = embedding[:: 1 + len(embedding) // _WINDOWS_FOR_FAMILIARITY]
-    familiarity = float(memory.compare(some)[0].mean())
+    parts = np.array_split(embedding, 1 + len(embedding) // _WINDOWS_AT_A_TIME)
+    familiarity = np.concatenate([memory.compare(part)[0] for part in parts])
     sources = [
         Source(
             memory.embedding[:, span].reshape(-1, *branch.shape),
@@ -176,12 +170,51 @@ def by_song(network: Network, inputs: Inputs) -> tuple[FloatArray, FloatArray]:
 
 
 def _learn_ratings(
-    network: Network, blocks: dict[str, list[int]], target: Inputs, rated: Inputs
-) -> tuple[Network, FloatArray, FloatArray]:
-    """The corrected network, the ratings and their leave-one-out estimates, both (clips, 2)."""
-    given = np.array([song.rating for song in rated.songs])
-    basis = few_shot.Basis(*by_song(network, target), blocks)
-    fit = few_shot.fit_correction(basis, *by_song(network, rated), given)
-    margins = {DEFAULT: metrics.margin(given, fit.left_out)}
-    corrected = dataclasses.replace(network.corrected(fit.kernel, fit.bias), margins=margins)
-    return corrected, given, fit.left_out
+    model: Trained, start: Network, target: Inputs, rated: Inputs
+) -> tuple[Trained, rounds.Lesson]:
+    """`model` with a correction by the ratings that it keeps and those of `rated`."""
+    earlier, rated, notes = _without_kept_ratings(model, rated)
+    correction = (earlier[:-1], earlier[-1]) if earlier.any() else None
+    plain = dataclasses.replace(model.network, correction=correction)
+    embedding, emotion = by_song(plain, target)
+    new = rounds.Round(rated.songs, *by_song(plain, rated), by_song(start, rated)[1].clip(-1, 1))
+    kept = rounds.add_round(model.ratings, new, earlier, float(embedding.var(axis=0).sum()))
+    lesson = rounds.learn(few_shot.Basis(embedding, emotion, model.card.blocks), kept)
+    known, ids = model.card.known, [SongId.of(song.path) for song in rated.songs]
+    keys = {song.key for song in known.rated}
+    if not model.ratings and (seen := [song.name for song in ids if song.key in keys]):
+        # The start model knows these, and did not keep what it would answer without them.
+        given = lesson.rated
+        before = np.where(np.isin(given.names, seen)[:, None], given.after, given.before)
+        lesson = lesson._replace(rated=given._replace(before=before))
+
+    network = plain.corrected(lesson.fit.kernel, lesson.fit.bias)
+    if lesson.fit.related > 0.5:
+        margin = metrics.margin(lesson.rated.ratings, lesson.rated.after)
+        network = dataclasses.replace(network, margins={DEFAULT: margin})
+    known = known._replace(rated=list(dict.fromkeys([*known.rated, *ids])))
+    card = dataclasses.replace(model.card, songs=known.to_json())
+    return Trained(network, model.memory, card, lesson.kept), lesson._replace(
+        notes=notes + lesson.notes
+    )
+
+
+def _without_kept_ratings(model: Trained, rated: Inputs) -> tuple[FloatArray, Inputs, list[str]]:
+    """The correction to build on, (width + 3, 2), the clips of `rated` that it does not know, and notes.
+
+    A model of format 1 kept no ratings, so its correction stays unless they are all given again.
+    """
+    if model.ratings:
+        return model.ratings.earlier, rated, []
+    known = {song.key for song in model.card.known.rated}
+    keys = [SongId.of(song.path).key for song in rated.songs]
+    if model.network.correction is None or known <= set(keys):
+        return np.zeros((model.memory.embedding.shape[1] + 3, len(AXES))), rated, []
+    fresh = [song for song, key in zip(rated.songs, keys, strict=True) if key not in known]
+    if len(fresh) < MIN_RATINGS:
+        raise DatasetError(
+            f"{rated.origin}: the model did not keep its earlier ratings, and {len(fresh)} new clips are "
+            f"too few; give all its earlier ratings again, or at least {MIN_RATINGS} new clips"
+        )
+    note = f"{len(keys) - len(fresh)} clips were passed over, because the model has learnt them already."
+    return np.vstack(model.network.correction), rated.only(fresh), [note] * (len(fresh) < len(keys))

@@ -25,7 +25,7 @@ def suggest(
     songs: SongsOption = None,
     seed: Annotated[int, typer.Option(metavar="N", help="For the sample.")] = 0,
 ) -> None:
-    """Pick the clips most worth rating, and write a table and a page to rate them with."""
+    """Pick clips that cover your music, and write a table and a page to rate them with."""
     from mer_tf.adaptation.suggest import choose
     from mer_tf.datasets import MIN_RATINGS, read_audio, sample
     from mer_tf.evaluation.assessment import predict_songs
@@ -45,7 +45,9 @@ def suggest(
             raise DatasetError(
                 f"{dataset}: {len(found.songs)} songs are too few; give at least {MIN_RATINGS}"
             )
-        chosen = choose(found, opened.card.blocks, count)
+        chosen = choose(found, opened.card.known.rated, count)
+        if not chosen:
+            raise DatasetError(f"{dataset}: {model} has ratings of all these songs; add more music")
         write_kit(chosen, dataset, out, model)
     print(f"Rate {len(chosen)} clips in a browser: {out / 'rate.html'}")
     print(f"Or fill in, from -1 to 1:     {out / 'ratings.csv'}")
@@ -81,7 +83,9 @@ def adapt(
         raise UsageError(f"{out}: is the model to start from; give --out a new folder")
     labels_scale = Scale.parse(scale)
     music = read_dataset(dataset, labels_scale)
-    given = read_ratings(ratings, labels_scale, music, ratings_scale) if ratings else None
+    earlier, given = len(kept.keys) if (kept := unadapted.kept_ratings) else 0, None
+    if ratings:
+        given = read_ratings(ratings, labels_scale, music, ratings_scale, earlier=earlier)
     key = run_folder.identify(settings, [music, given], unadapted.key)
 
     request = run_folder.Request("adapt", out, overwrite, [config, *(ratings or [])])

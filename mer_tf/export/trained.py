@@ -35,6 +35,8 @@ def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bo
     path.mkdir(parents=True, exist_ok=True)
     _save_deflated(model, path / model_folder.KERAS)
     trained.memory.save(path / model_folder.SOURCE)
+    if trained.ratings:
+        trained.ratings.save(path / model_folder.RATINGS)
     (path / model_folder.TFLITE).write_bytes(_window_tflite(model))
     if network.has_frames:
         (path / model_folder.TIMELINE).write_bytes(_timeline_tflite(network, model))

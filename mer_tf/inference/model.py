@@ -17,6 +17,7 @@ from mer_tf.audio import windows
 from mer_tf.conventions import AXES, DEFAULT, FloatArray
 from mer_tf.errors import AudioError, ModelError, UsageError
 from mer_tf.inference import model_folder, pooling
+from mer_tf.inference.kept_ratings import KeptRatings
 from mer_tf.inference.litert import LiteFunction
 from mer_tf.inference.pooling import SongMean
 from mer_tf.inference.results import Prediction, Timeline
@@ -120,6 +121,12 @@ class Model:
         plain = (os.fspath(x) if isinstance(x, os.PathLike) else x for x in files)
         count = operator.length_hint(files)
         return parallel.map_files(self.predict, plain, expected=count, stays_here=is_local)
+
+    @property
+    def kept_ratings(self) -> KeptRatings | None:
+        if model_folder.RATINGS not in self.card.checksums:
+            return None
+        return KeptRatings.from_bytes(self.card.content(self.folder, model_folder.RATINGS))
 
     def answering_as(self, listeners: str, *, any_sound: bool) -> Self:
         """The same model for other listeners, without reading its folder again."""

@@ -17,7 +17,8 @@ BUNDLED = Path(__file__).parents[1] / "pretrained"
 
 CARD, KERAS, TFLITE, SOURCE = "model.json", "model.keras", "model.tflite", "source.npz"
 TIMELINE, WEIGHTS, SAVED_MODEL = "timeline.tflite", "weights.npz", "saved_model"
-FILES = (CARD, KERAS, TFLITE, SOURCE, TIMELINE, WEIGHTS, SAVED_MODEL)
+RATINGS = "ratings.npz"
+FILES = (CARD, KERAS, TFLITE, SOURCE, TIMELINE, WEIGHTS, RATINGS, SAVED_MODEL)
 NARROWED = b"_stored"
 """Ends the name of each narrow tensor in a smaller TFLite file."""
 

@@ -55,7 +55,6 @@ def train_and_adapt(
             run, base, own_timelines(inputs.songs), settings.timeline, session
         )
         held_out = run.score_source(run.export(base, unadapted, inputs.songs), scored)
-        base.card.scores["source"] = held_out.scores
     else:
         base = Trained.load()
     if target:

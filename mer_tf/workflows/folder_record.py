@@ -22,7 +22,7 @@ LOGS = re.compile(
 )
 _RESULTS = re.compile(
     r"""(((source_)?model|models/\w+)/)?
-    (model\.(json|keras|tflite) | timeline\.tflite | (source|weights)\.npz
+    (model\.(json|keras|tflite) | timeline\.tflite | (source|weights|ratings)\.npz
     | saved_model/1/(saved_model\.pb|fingerprint\.pb|variables/variables\..*
     | assets\.extra/tf_serving_warmup_requests))
     | report\.html | metrics\.json | predictions\.csv | (config|best)\.toml
