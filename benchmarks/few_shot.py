@@ -1,70 +1,97 @@
-"""R² on a target's other clips after learning from a few of its ratings.
+"""Learning from a few of a target's ratings, scored on its other clips.
 
-python -m benchmarks.few_shot
+python -m benchmarks.few_shot [--develop]
+
+The targets are those of `benchmarks.targets`. As in `mer-tf adapt`, adaptation without ratings comes first.
 """
+
+import argparse
+import collections
 
 import numpy as np
 
-from benchmarks import common
-from benchmarks.shift_suite import trained_on
-from mer_tf.adaptation import few_shot
-from mer_tf.adaptation.pipeline import by_song, prepare_target, transfer
-from mer_tf.datasets import read_dataset
+from benchmarks import common, targets
+from mer_tf.adaptation import few_shot, suggest
+from mer_tf.adaptation.methods import adapt_branch
+from mer_tf.adaptation.pipeline import tasks
+from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.evaluation import metrics
-from mer_tf.models.trained import Trained
-from mer_tf.settings import Settings
+from mer_tf.settings import Adaptation
 from mer_tf.training.loop import Session
 
 DRAWS = 20
+RANDOM, SUGGESTED = "20 at random", "20 suggested"
+CLOSE, MEANINGLESS = "10 close to the model's own", "10 meaningless"
 
 
-def measure(base: Trained, name: str) -> dict[str, list[str]]:
-    target, settings = read_dataset(common.data(name)), Settings()
-    # As `mer-tf adapt` does: first without ratings, then the correction on top.
-    done = transfer(base, prepare_target(base, target, None, settings), settings, Session("", 0))
-    embedding, emotion = by_song(done.model.network, done.inputs)
-    ratings, basis = (
-        np.array([song.rating for song in target.songs]),
-        few_shot.Basis(embedding, emotion, base.card.blocks),
+def measure(target: targets.Target) -> dict[str, FloatArray]:
+    """For each kind of ratings, (draws, 3, 2): R², RMSE, and the RMSE that leave-one-out reports."""
+    (task,) = tasks(target.model, target.inputs)
+    branch, moved, _ = adapt_branch(task, Adaptation(), Session("", 0).stage("adaptation"))
+    unadapted, embedding, emotion = (
+        task.examples.song_means(x) for x in (task.target, moved, branch.regressor(moved).numpy())
     )
+    y, found = target.ratings, collections.defaultdict(list)
+    basis = few_shot.Basis(embedding, emotion, target.model.card.blocks)
 
-    def scores(rated: np.ndarray) -> np.ndarray:
-        fit = few_shot.fit_correction(basis, embedding[rated], emotion[rated], ratings[rated])
-        corrected = np.clip(
-            emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias, -1, 1
-        )
-        rest = np.delete(ratings, rated, 0).T, np.delete(corrected, rated, 0).T
-        return np.array([metrics.r2(*rest), metrics.rmse(*rest)])
+    def scores(rated: IntArray, given: FloatArray, scored: IntArray) -> list[FloatArray]:
+        answers, told = emotion, np.full(2, np.nan)
+        if len(rated):
+            fit = few_shot.fit_correction(basis, embedding[rated], emotion[rated], given[rated])
+            answers = emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias
+            told = metrics.rmse(given[rated].T, fit.left_out.T)
+        pair = y[scored].T, answers[scored].clip(-1, 1).T
+        return [metrics.r2(*pair), metrics.rmse(*pair), told]
 
-    def cells(draws: list[np.ndarray]) -> list[str]:
-        r2, rmse = np.mean(draws, axis=0)
-        spread = f" (± {common.pair(np.std(draws, axis=0)[0])})" if len(draws) > 1 else ""
-        return [common.pair(r2) + spread, common.pair(rmse, 3)]
+    for seed in range(DRAWS):
+        rng = np.random.default_rng(seed)
+        # All kinds are scored on the same half, from which none may choose.
+        pool, scored = np.array_split(rng.permutation(len(y)), 2)
+        spread = pool[suggest.spread(unadapted[pool], np.zeros(len(pool), bool), 20)]
+        kinds = {"None": (pool[:0], y)} | {f"{n} at random": (pool[:n], y) for n in (5, 10, 20, 40)}
+        kinds |= {
+            SUGGESTED: (spread, y),
+            "20 quadrants": (pool[:20], np.where(y < 0, -0.5, 0.5)),
+            CLOSE: (pool[:10], emotion + rng.normal(0, 0.1, y.shape)),
+            MEANINGLESS: (pool[:10], rng.uniform(-1, 1, y.shape)),
+        }
+        for name, (rated, given) in kinds.items():
+            found[name].append(scores(rated, given, scored))
+    return {name: np.array(draws) for name, draws in found.items()}
 
-    found = {
-        "None": cells([np.array([f(ratings.T, emotion.T) for f in (metrics.r2, metrics.rmse)])])
-    }
-    for count in (5, 10, 20, 40):
-        draws = [
-            scores(np.random.default_rng(seed).permutation(len(ratings))[:count])
-            for seed in range(DRAWS)
-        ]
-        found[f"{count} at random"] = cells(draws)
-    unadapted = by_song(base.network, done.inputs)
-    chosen = few_shot.most_informative(few_shot.Basis(*unadapted, base.card.blocks), *unadapted, 20)
-    return found | {"20 suggested": cells([scores(np.array(chosen))])}
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--develop", action="store_true")
+    chosen = targets.development() if parser.parse_args().develop else targets.suite()
+    results = {target.name: measure(target) for target in chosen}
+    kinds = list(next(iter(results.values())))
+    print(f"R², valence / arousal, the mean of {DRAWS} draws\n")
+    common.print_table(
+        ["Target", *kinds],
+        [
+            [name, *(common.pair(x[:, 0].mean(axis=0)) for x in own.values())]
+            for name, own in results.items()
+        ],
+    )
+    # (targets, draws, 3) for each kind, as the mean of both axes.
+    every = {x: np.array([own[x] for own in results.values()]).mean(axis=3) for x in kinds}
+    common.print_table(
+        ["Ratings", "Mean R²", "Draws that lose 0.02", "RMSE", "RMSE by leave-one-out"],
+        [
+            [
+                name,
+                f"{x[..., 0].mean():.3f}",
+                f"{np.mean(x[..., 0] < every['None'][..., 0] - 0.02):.0%}",
+            ]
+            + [f"{x[..., column].mean():.3f}" for column in (1, 2)]
+            for name, x in every.items()
+        ],
+    )
+    gains = (every[SUGGESTED] - every[RANDOM])[..., 0].mean(axis=1)
+    low, high = metrics.interval(lambda x: x.mean(axis=-1), gains)
+    print(f"Suggested less random, over targets: {gains.mean():+.3f} ({low:+.3f} to {high:+.3f})")
 
 
 if __name__ == "__main__":
-    # The bundled heads know both targets, so this starts from heads that know DEAM alone.
-    deam = read_dataset(common.data("deam-10s"))
-    start = trained_on(deam, deam.rated)
-    results = {name: measure(start, name) for name in ("soundtracks", "world-song")}
-    print(f"Valence / arousal: the mean (and standard deviation) of {DRAWS} draws\n")
-    rows = [
-        [ratings, *(cell for found in results.values() for cell in found[ratings])]
-        for ratings in results["soundtracks"]
-    ]
-    common.print_table(
-        ["Ratings", *(f"{name}, {metric}" for name in results for metric in ("R²", "RMSE"))], rows
-    )
+    main()

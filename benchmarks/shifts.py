@@ -1,15 +1,20 @@
 """Recording shifts: the same music through another channel."""
 
+import dataclasses
+import inspect
 import io
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 from scipy import signal
 
 from mer_tf import audio
-from mer_tf.audio import effects
+from mer_tf.audio import Clip, effects
 from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
+from mer_tf.datasets import Song
+from mer_tf.system import files, parallel
 
 Random = np.random.Generator
 
@@ -67,13 +72,27 @@ def echo(x: FloatArray, rng: Random) -> FloatArray:
     return sum(0.8**n * np.roll(x, int(n * 0.137 * SAMPLE_RATE)) for n in range(6))
 
 
-SUITE = {"Telephone band": telephone, "Room with noise": room, "Old record": old_record}
-DEVELOPMENT = {
-    f.__name__: f for f in (muffled, small_speaker, overdriven, hum_and_hiss, low_bit_rate, echo)
-}
+def clean(x: FloatArray, rng: Random) -> FloatArray:
+    return x
 
 
-def write_shifted(job: tuple[str, Path, Path, int]) -> None:
-    name, source, target, seed = job
-    shifted = (SUITE | DEVELOPMENT)[name](audio.load(source), np.random.default_rng(seed))
-    target.write_bytes(encode(effects.at_level(shifted, -26), SAMPLE_RATE, "wav", "pcm_s16le"))
+Channel = Callable[[FloatArray, Random], FloatArray]
+
+
+def through(channels: Sequence[Channel], songs: list[Song]) -> list[Song]:
+    """Copies of the songs, kept in the cache, which go through the channels in turn."""
+    key = files.fingerprint([[inspect.getsource(x) for x in channels], [x.clip for x in songs]])
+    folder = files.cache_folder() / "shifted" / key
+    if not folder.exists():
+        with files.atomic(folder) as draft:
+            draft.mkdir()
+            jobs = [(channels[n % len(channels)], x.path, draft, n) for n, x in enumerate(songs)]
+            list(parallel.map_files(_write, jobs))
+    return [dataclasses.replace(x, clip=Clip(folder / f"{n}.wav")) for n, x in enumerate(songs)]
+
+
+def _write(job: tuple[Channel, Path, Path, int]) -> None:
+    channel, source, folder, number = job
+    shifted = channel(audio.load(source), np.random.default_rng(number))
+    content = encode(effects.at_level(shifted, -26), SAMPLE_RATE, "wav", "pcm_s16le")
+    (folder / f"{number}.wav").write_bytes(content)
