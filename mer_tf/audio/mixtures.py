@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from mer_tf.audio import Clip, effects, windows
-from mer_tf.audio.rerecording import Altered, Varied
+from mer_tf.audio.rerecording import Altered
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
 _WINDOW = 10 * SAMPLE_RATE
@@ -39,15 +39,6 @@ class BesideMusic(Mixture):
         speech = np.resize(samples, round(rng.uniform(4, 8) * SAMPLE_RATE))
         parts = [speech, self.other_at(rng.uniform(-6, 9), speech, _WINDOW - len(speech))]
         return np.concatenate(parts if rng.random() < 0.5 else parts[::-1])
-
-
-class InNoise(Mixture, Varied):
-    """With a noise that may be the louder of the two."""
-
-    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """One window, (samples,)."""
-        noise = self.other_at(rng.uniform(-12, 6), samples, len(samples))
-        return super().alter(samples + noise, rng)
 
 
 class Rapped(Mixture):

@@ -64,14 +64,6 @@ class Varied(Altered):
         return effects.through_low_rate_codec(samples, rng) if rng.random() < _RECODED else samples
 
 
-class Higher(Varied):
-    """Up to a fifth higher and faster, as a child's voice is."""
-
-    def alter(self, samples: FloatArray, rng: np.random.Generator) -> FloatArray:
-        """One window, (samples,)."""
-        return super().alter(effects.at_speed(samples, 2 ** rng.uniform(0.1, 0.6)), rng)
-
-
 class Snippet(Altered):
     """Only 1 to 5 s of it."""
 

@@ -134,15 +134,11 @@ def make(sound: Sound, seed: int) -> FloatArray:
     return samples * np.float32(0.5 / np.abs(samples).max())
 
 
-def folder() -> Path:
-    return files.cache_folder() / "synthetic" / f"sounds-{_REVISION}"
-
-
 def folder_of(sound: Sound) -> Path:
     """A folder of such sounds, kept in the cache."""
-    own = folder() / sound.__name__
-    if not own.is_dir():
-        with contextlib.suppress(FileExistsError), files.atomic(own) as draft:
+    folder = files.cache_folder() / "synthetic" / f"sounds-{_REVISION}" / sound.__name__
+    if not folder.is_dir():
+        with contextlib.suppress(FileExistsError), files.atomic(folder) as draft:
             draft.mkdir()
             for seed in range(
                 _OF_EACH_VOICE if sound in (singing, cries, calls) else _OF_EACH_KIND
@@ -150,4 +146,4 @@ def folder_of(sound: Sound) -> Path:
                 # As floats, because a tone with no noise floor at all is a case of its own.
                 content = encode(make(sound, seed), SAMPLE_RATE, "wav", "pcm_f32le")
                 (draft / f"{seed}.wav").write_bytes(content)
-    return own
+    return folder

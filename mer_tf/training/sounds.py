@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mer_tf.audio.mixtures import BesideMusic, InNoise, Mixture, OverMusic, Rapped
-from mer_tf.audio.rerecording import Altered, Higher, Snippet, Varied
+from mer_tf.audio.mixtures import BesideMusic, Mixture, OverMusic, Rapped
+from mer_tf.audio.rerecording import Altered, Snippet, Varied
 from mer_tf.backend import keras
 from mer_tf.cache.windows import Extractor
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
@@ -19,7 +19,7 @@ from mer_tf.models import bundled_encoder
 
 SPEECH = "speech"
 
-_VARIED_SONGS, _SMALL_SET = 1600, 100
+_VARIED_SONGS = 1600
 _COPIES = 4
 """Recordings of other sounds are few, so each is varied this many times. So are a small set's songs."""
 
@@ -52,16 +52,13 @@ def gather(
     )
     sets = splits.by_listeners(music).values()
     beds = [song for own in sets for song in sample(own * _COPIES, _VARIED_SONGS // len(sets), 0)]
-    rare = [song for own in sets if len(own) < _SMALL_SET for song in own] * 2
-    rare += [song for song in bare if kind_of(song) == synthetic_sounds.singing.__name__]
     speech = [song for song in other if kind_of(song) == SPEECH] * _COPIES
     spoken = _mixed(speech, beds, OverMusic) + _mixed(speech, beds, BesideMusic)
-    spoken += _mixed(speech, plain, InNoise)
     first_window = dataclasses.replace(extractor, most=1)
     musical = [
         extractor([*music, *bare]),
         first_window(_varied([*beds, *bare]) + _varied([*beds, *bare], Snippet)),
-        first_window(_varied(rare, Higher) + _mixed(speech[::2], beds, Rapped)),
+        first_window(_mixed(speech[::2], beds, Rapped)),
     ]
     others = [
         extractor([*other, *plain]),
@@ -82,10 +79,6 @@ def kind_of(song: Song) -> str:
     """A song's set, or another sound's folder. Speech may have a folder for each speaker."""
     is_speech = any(folder.name.casefold() == SPEECH for folder in song.path.parents[:2])
     return song.listeners or (SPEECH if is_speech else song.path.parent.name)
-
-
-def is_synthetic(song: Song) -> bool:
-    return song.path.is_relative_to(synthetic_sounds.folder())
 
 
 def held_together(sounds: Sounds) -> IntArray:
