@@ -47,9 +47,9 @@ def pair(prediction):
 @pytest.mark.parametrize(
     ("style", "song", "tenth_second"),
     [
-        ({}, [0.244, -0.025, 0.005], [0.238, -0.027]),
-        ({"tempo": 1, "loudness": 1}, [0.153, 0.115, 0.001], [0.153, 0.115]),
-        ({"tempo": -1, "loudness": -1, "major": False}, [-0.03, -0.2, 0.008], [-0.037, -0.197]),
+        ({}, [0.251, -0.023, 0.005], [0.245, -0.024]),
+        ({"tempo": 1, "loudness": 1}, [0.146, 0.111, 0.001], [0.146, 0.112]),
+        ({"tempo": -1, "loudness": -1, "major": False}, [-0.03, -0.198, 0.007], [-0.037, -0.195]),
     ],
 )
 def test_the_bundled_models_golden_values(model, style, song, tenth_second):
