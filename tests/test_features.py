@@ -103,7 +103,7 @@ def test_the_harmonic_cqt_agrees_with_librosa():
     transforms = [
         librosa.cqt(samples, fmin=32.7 * h, n_bins=360, bins_per_octave=60) for h in hcqt.HARMONICS
     ]
-    expected = librosa.amplitude_to_db(np.abs(transforms).T, ref=np.max)
+    expected = librosa.amplitude_to_db(np.abs(transforms).T, ref=np.max, axes=None)
     errors = np.abs(80 * (of(hcqt.HarmonicCQT(), samples) - 1) - expected)
     # librosa thins out its filters, which shows in the quietest bins.
     assert np.median(errors[expected > -40]) < 0.1
