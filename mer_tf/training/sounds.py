@@ -54,11 +54,11 @@ def gather(
     beds = [song for own in sets for song in sample(own * _COPIES, _VARIED_SONGS // len(sets), 0)]
     speech = [song for song in other if kind_of(song) == SPEECH] * _COPIES
     spoken = _mixed(speech, beds, OverMusic) + _mixed(speech, beds, BesideMusic)
+    rapped = _mixed(speech[::2], beds, Rapped)
     first_window = dataclasses.replace(extractor, most=1)
     musical = [
         extractor([*music, *bare]),
-        first_window(_varied([*beds, *bare]) + _varied([*beds, *bare], Snippet)),
-        first_window(_mixed(speech[::2], beds, Rapped)),
+        first_window(_varied([*beds, *bare]) + _varied([*beds, *bare], Snippet) + rapped),
     ]
     others = [
         extractor([*other, *plain]),
