@@ -119,11 +119,13 @@ def _search(
         Tuner(oracle, directory=str(folder), project_name=section).search(verbose=0)
     except keras_tuner.errors.FatalError as fatal:
         raise fatal.__cause__ or fatal from None
-    for trial in sorted(oracle.trials.values(), key=lambda trial: int(trial.trial_id)):
+    done = sorted(oracle.trials.values(), key=lambda trial: int(trial.trial_id))
+    for trial in done:
         # Logged from the tuner's record, so a resumed search shows its earlier trials too.
         monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
         monitor.settings(settings_of(trial))
         monitor.scalars(section, {"step": 0, objective.__name__: trial.score})
         monitor.close()
         say(f"{section}, trial {int(trial.trial_id) + 1}: {objective.__name__} {trial.score:.5f}")
-    return settings_of(oracle.get_best_trials()[0])
+    # Among equals the earliest wins, so the given settings stay unless a trial beats them.
+    return settings_of(min(done, key=lambda trial: trial.score))
