@@ -31,6 +31,7 @@ def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(
 ):
     (tmp_path / "tiny.toml").write_text(TINY)
     monkeypatch.setattr(synthetic_sounds, "_OF_EACH_KIND", 3)
+    monkeypatch.setattr(synthetic_sounds, "_OF_EACH_VOICE", 3)
     rng = np.random.default_rng(0)
     for number in range(4):
         write_wav(tmp_path / "noises" / f"{number}.wav", rng.normal(0, 0.1, 3 * RATE))
