@@ -11,7 +11,7 @@ demo: .venv/.installed
 	$(BIN)/python -m mer_tf.recipes.cross_cultural
 
 test: .venv/.installed-dev
-	$(PYTEST) --dist loadfile
+	$(PYTEST) --dist loadfile --no-loadscope-reorder
 
 test-quick: .venv/.installed-dev
 	$(PYTEST) --dist worksteal -m "not trains"

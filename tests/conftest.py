@@ -21,6 +21,10 @@ hypothesis.settings.load_profile("seeded")
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
+    # These take minutes. Started last, they would leave the other worker idle.
+    items.sort(
+        key=lambda item: item.path.stem not in ("test_distill", "test_dynamic", "test_thesis")
+    )
     for item in items:
         if "timbre_run" in item.fixturenames:
             item.add_marker("trains")
