@@ -13,9 +13,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import common, targets
+from benchmarks.one_offset import one_offset
 from mer_tf.adaptation.methods import adapt_branch
 from mer_tf.adaptation.pipeline import tasks
-from mer_tf.adaptation.shift import split_shift, to_undo
 from mer_tf.backend import keras
 from mer_tf.conventions import FloatArray
 from mer_tf.evaluation import metrics
@@ -91,10 +91,9 @@ def estimates(
         "ratings": task.model.memory.ratings,
         "target": target,
     }
-    offset = to_undo(*split_shift(source, target), source.familiarity)
     exact = {
         "Unadapted": branch.regressor(target).numpy(),
-        "One offset": branch.regressor(target - offset.astype("f4")).numpy(),
+        "One offset": branch.regressor(target - one_offset(source, target)).numpy(),
         "No critic": ours(default.changed(iterations=1, adapter_rate=1e-9, encoder_rate=1e-9), 0),
     }
     methods = {"Our default": functools.partial(ours, default)}

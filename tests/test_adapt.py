@@ -12,11 +12,10 @@ from mer_tf import audio
 from mer_tf.adaptation.domain_gap import domain_distance
 from mer_tf.adaptation.methods import Task, adapt_branch, represent
 from mer_tf.adaptation.pipeline import by_song, prepare_target, tasks, transfer
+from mer_tf.adaptation.recordings import find_recordings
 from mer_tf.adaptation.selection import CheckpointSelector
-from mer_tf.adaptation.shift import to_undo
 from mer_tf.audio import effects
 from mer_tf.datasets import read_dataset, synthetic
-from mer_tf.inference.source_memory import Source
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Adaptation, Settings, load_settings
 from mer_tf.training.inputs import for_model, for_training
@@ -60,7 +59,8 @@ def test_each_method_brings_the_target_closer_and_leaves_the_source_model_alone(
 @pytest.fixture(scope="module")
 def bundled():
     model = Trained.load()
-    return model.network.branches[0], Source(model.memory.embedding, model.memory.channels)
+    branch = model.network.branches[0]
+    return branch, model.memory.source(slice(None), branch.shape)
 
 
 def by_default(branch, source, target):
@@ -77,7 +77,7 @@ def test_without_a_shift_the_unadapted_model_is_kept(bundled):
         branch, source._replace(representations=np.delete(known, np.s_[::6], 0)), known[::6]
     )
     assert same is branch
-    assert "nothing to undo. Training added nothing" in choice.reason
+    assert "nothing was undone. Training added nothing" in choice.reason
 
 
 @pytest.mark.trains
@@ -87,7 +87,24 @@ def test_a_recording_is_undone_and_calmer_music_is_left_calm(bundled):
     channel = source.channels[np.argsort(np.linalg.norm(source.channels, axis=1))[-20]].astype("f4")
     moved = by_default(branch, source, calm + channel)[1]
     assert np.linalg.norm((moved - calm).mean(axis=0)) < 0.4 * np.linalg.norm(channel)
-    assert [to_undo(1, 0, familiarity) for familiarity in (0.5, 0)] == [0, 0.6]
+
+
+def test_music_that_is_cleaner_than_the_source_is_no_recording(bundled):
+    _, source = bundled
+    noisy = source.channels[np.argmax(np.linalg.norm(source.channels, axis=1))]
+    songs = source.representations[::20]
+    added, taken = (find_recordings(source, songs + x).offsets for x in (noisy, -noisy))
+    assert np.linalg.norm(added - noisy) < 0.5 * np.linalg.norm(noisy)
+    assert np.linalg.norm(taken) < 0.25 * np.linalg.norm(noisy)
+
+
+@pytest.mark.parametrize(("familiarity", "is_undone"), [(0.5, True), (0.15, False), (0, True)])
+def test_a_group_that_stays_unfamiliar_is_other_music(bundled, familiarity, is_undone):
+    source = bundled[1]._replace(familiarity=lambda x: np.full(len(x), familiarity))
+    channel = source.channels[np.argmax(np.linalg.norm(source.channels, axis=1))]
+    assert (
+        find_recordings(source, source.representations[::20] + channel).changed.all() == is_undone
+    )
 
 
 @pytest.mark.trains

@@ -14,7 +14,6 @@ from mer_tf.datasets import MIN_RATINGS, Dataset, Unreadable, require_ratings, s
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
 from mer_tf.inference.model_folder import SongId
-from mer_tf.inference.source_memory import Source
 from mer_tf.models.network import Network
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
@@ -24,7 +23,6 @@ from mer_tf.training.source_summary import measure_properties
 
 MIN_SONGS = 5
 _WINDOWS_OF_A_RATED_CLIP = 64
-_WINDOWS_AT_A_TIME = 1000
 _ADAPTED_BEFORE = "The model was adapted to this music before, so only ratings can change it."
 
 
@@ -144,20 +142,11 @@ def transfer(
 
 def tasks(model: Trained, inputs: Inputs) -> list[Task]:
     """What adapting each branch to the target's `inputs` takes."""
-    network, memory = model.network, model.memory
-    targets = list(map(represent, network.branches, inputs.by_branch, strict=True))
-    embedding = np.hstack([x.reshape(len(x), -1) for x in targets])
-    parts = np.array_split(embedding, 1 + len(embedding) // _WINDOWS_AT_A_TIME)
-    familiarity = np.concatenate([memory.compare(part)[0] for part in parts])
-    sources = [
-        Source(
-            memory.embedding[:, span].reshape(-1, *branch.shape),
-            memory.channels[:, span],
-            familiarity,
-        )
-        for branch, span in zip(network.branches, network.spans(), strict=True)
+    branches = zip(model.network.branches, model.network.spans(), inputs.by_branch, strict=True)
+    return [
+        Task(branch, model.memory.source(span, branch.shape), represent(branch, examples), examples)
+        for branch, span, examples in branches
     ]
-    return list(map(Task, network.branches, sources, targets, inputs.by_branch, strict=True))
 
 
 def by_song(network: Network, inputs: Inputs) -> tuple[FloatArray, FloatArray]:

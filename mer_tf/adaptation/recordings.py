@@ -2,17 +2,20 @@
 
 An archive may mix clean, dull and noisy copies, so no one offset is right for it. Its windows are
 grouped by where they lie along the directions in which channels move the source's songs, in units of
-the spread of those songs. Each group's shift is then split on its own.
+the spread of those songs.
+
+A group's mean may differ from the source's because it was recorded otherwise, which the model should see
+through. It may also be other music, calmer say, which the model is right to answer otherwise. So only a
+mix of the source's random channels is undone, and only if the group then sounds like known music.
 """
 
 import itertools
 from typing import NamedTuple
 
 import numpy as np
-from scipy import linalg
+from scipy import linalg, optimize
 from sklearn.cluster import KMeans
 
-from mer_tf.adaptation.shift import split_shift, to_undo
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.inference.source_memory import Source
 
@@ -25,8 +28,13 @@ _DISTINCT = 3.0
 """And this far in their own. The two halves of one Gaussian lie 2.65 apart."""
 _SMALLEST_OFFSET = 1.5
 """Genres and sets differ by less than this, and undoing that is as likely to harm as to help."""
-_RIDGE = 0.02
-"""A share of the songs' mean variance, for directions in which the source hardly varies."""
+_KNOWN, _ALIEN = 0.3, 0.02
+"""Mean familiarities. A soft piano is as dull as a muffled band, but stays unfamiliar once brightened.
+Below the second, no ordinary recording sounds like the group, whatever its music."""
+_RIDGE, _FOREIGN = 0.02, 0.5
+"""Shares of the songs' mean variance, added in every direction: to group windows, and to explain a shift."""
+_SPREAD_OVER_CHANNELS = 0.3
+"""The penalty on the mix, in typical channels. It prefers a little of several to much of one."""
 
 
 class Recordings(NamedTuple):
@@ -48,7 +56,7 @@ class Recordings(NamedTuple):
 
     def describe(self) -> str:
         if not self.changed.any():
-            return "The target sounds recorded as the source was, so there was nothing to undo."
+            return "Nothing in the target's sound was clearly due to its recording, so nothing was undone."
         if len(self.shares) == 1:
             return "The target sounds recorded otherwise than the source, and that was undone."
         return (
@@ -62,22 +70,43 @@ def find_recordings(source: Source, target: FloatArray) -> Recordings:
     """`target` is (windows, ...)."""
     x, axes = target.reshape(len(target), -1).astype(float), _channel_axes(source)
     labels, centres = _groups(x @ axes)
-    familiarity = np.broadcast_to(source.familiarity, len(x))
     offsets = []
     for own in labels == np.arange(len(centres))[:, None]:
-        music, rest = split_shift(source, x[own])
-        is_clear = np.linalg.norm(rest @ axes) > _SMALLEST_OFFSET
-        offsets.append(to_undo(music, rest, familiarity[own]) * is_clear)
+        offset = _channel_mix(source, x[own])
+        before, after = (source.familiarity(x[own] - one).mean() for one in (0, offset))
+        is_clear = np.linalg.norm(offset @ axes) > _SMALLEST_OFFSET
+        offsets.append(offset * (is_clear and (after > _KNOWN or before < _ALIEN)))
     bias = -0.5 * np.square(centres).sum(axis=1)
     return Recordings(axes @ centres.T, bias, np.array(offsets), np.bincount(labels) / len(x))
 
 
+def _channel_mix(source: Source, group: FloatArray) -> FloatArray:
+    """(width,): the sum of channels that best explains the mean shift of (windows, width).
+
+    No weight is negative: a recording adds noise, echo or dullness, and never takes them away. Without that,
+    music that is cleaner than the source's would pass for a recording.
+    """
+    shift = group.mean(axis=0) - source.representations.mean(axis=0).ravel()
+    root = linalg.cholesky(_covariance(source, _FOREIGN), lower=True)
+    channels, aim = (
+        linalg.solve_triangular(root, x, lower=True) for x in (source.channels.T, shift)
+    )
+    count = len(source.channels)
+    penalty = _SPREAD_OVER_CHANNELS * np.linalg.norm(channels) / np.sqrt(count) * np.eye(count)
+    weights, _ = optimize.nnls(np.vstack([channels, penalty]), np.pad(aim, (0, count)))
+    return np.asarray(weights @ source.channels)
+
+
+def _covariance(source: Source, ridge: float) -> FloatArray:
+    """(width, width), between the source's songs."""
+    songs = np.cov(source.representations.reshape(len(source.representations), -1).T)
+    return np.asarray(songs + (ridge * songs.diagonal().mean() + 1e-12) * np.eye(len(songs)))
+
+
 def _channel_axes(source: Source) -> FloatArray:
     """(width, axes): uncorrelated over the source's songs, each scaled by the channels' share in it."""
-    songs = np.cov(source.representations.reshape(len(source.representations), -1).T)
-    songs += (_RIDGE * songs.diagonal().mean() + 1e-12) * np.eye(len(songs))
     channels = source.channels.astype(float)
-    ratios, axes = linalg.eigh(channels.T @ channels / len(channels), songs)
+    ratios, axes = linalg.eigh(channels.T @ channels / len(channels), _covariance(source, _RIDGE))
     return np.asarray(axes * ratios / (1 + ratios))
 
 

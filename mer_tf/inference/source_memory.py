@@ -2,6 +2,7 @@
 
 import functools
 import io
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,7 @@ from mer_tf.conventions import FloatArray, IntArray
 
 MAX_ROWS = 4096
 _NEIGHBOURS = 10
+_WINDOWS_AT_A_TIME = 1000
 
 
 class Source(NamedTuple):
@@ -19,8 +21,8 @@ class Source(NamedTuple):
 
     representations: FloatArray
     channels: FloatArray
-    familiarity: FloatArray | float = 0.5
-    """Of each of the target's windows, (windows,), or of all alike."""
+    familiarity: Callable[[FloatArray], FloatArray]
+    """From (windows, ...) representations to (windows,)."""
 
 
 @dataclass
@@ -92,6 +94,21 @@ class SourceMemory:
         shares = np.linspace(1, 0, len(self.distances))
         familiarity = np.interp(self._near(squared), self.distances, shares)
         return familiarity, self.song[squared.argmin(axis=1)]
+
+    def source(self, span: slice, shape: tuple[int, ...]) -> Source:
+        """Of the branch whose representations, of this shape, are these columns of the embedding."""
+        rows, channels, own = self.embedding[:, span], self.channels[:, span], self
+        if rows.shape != self.embedding.shape:
+            # The artists are not kept, so each song stands for its own.
+            own = self.remember(
+                rows, self.ratings, self.song, self.properties, self.song, channels=channels
+            )
+        return Source(rows.reshape(-1, *shape), channels, own._familiarity)
+
+    def _familiarity(self, windows: FloatArray) -> FloatArray:
+        """(n, ...) to (n,)."""
+        parts = np.array_split(windows, 1 + len(windows) // _WINDOWS_AT_A_TIME)
+        return np.concatenate([self.compare(x.reshape(len(x), -1))[0] for x in parts])
 
     @functools.cached_property
     def _lengths(self) -> FloatArray:

@@ -1,8 +1,4 @@
-"""Telling a change of recording from a change of music.
-
-A target's mean representation may differ from the source's because it was recorded differently,
-which the model should see through. It may also differ because it is other music, calmer say, which
-the model is right to answer differently. Aligning the domains outright erases both.
+"""The shift suite's control: one closed-form offset for the whole target, with no training.
 
 Music moves the mean along the directions in which the source's songs vary, and the source's ratings
 say what that means. A recording moves it along the directions in which random channels move them.
@@ -36,8 +32,8 @@ _UNFAMILIAR, _MOST_DOUBT = 0.35, 0.6
 """The share rises from nothing at this mean familiarity to this much at none."""
 
 
-def split_shift(source: Source, target: FloatArray) -> tuple[FloatArray, FloatArray]:
-    """The mean of `target`, (windows, ...), less the source's: (the part due to music, the rest)."""
+def one_offset(source: Source, target: FloatArray) -> FloatArray:
+    """(width,): what to subtract from `target`, (windows, width)."""
     known = source.representations.reshape(len(source.representations), -1).astype(float)
     shift = target.reshape(len(target), -1).mean(axis=0) - known.mean(axis=0)
     channels, songs = source.channels.astype(float), np.cov(known.T)
@@ -52,9 +48,5 @@ def split_shift(source: Source, target: FloatArray) -> tuple[FloatArray, FloatAr
         evidences.append(-0.5 * shift @ solved - np.log(factor[0].diagonal()).sum())
         estimates.append(unwanted @ solved)
     undone = special.softmax(evidences) @ np.array(estimates)
-    return (shift - undone).reshape(target.shape[1:]), undone.reshape(target.shape[1:])
-
-
-def to_undo(music: FloatArray, rest: FloatArray, familiarity: FloatArray | float) -> FloatArray:
-    """The offset to subtract, from the parts of `split_shift` and the target's familiarity, of any shape."""
-    return rest + music * _MOST_DOUBT * max(0, 1 - float(np.mean(familiarity)) / _UNFAMILIAR)
+    doubt = _MOST_DOUBT * max(0, 1 - source.familiarity(target).mean() / _UNFAMILIAR)
+    return np.asarray(undone + doubt * (shift - undone), np.float32)
