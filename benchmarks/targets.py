@@ -11,16 +11,17 @@ import numpy as np
 
 from benchmarks import common, shifts
 from benchmarks.bundled import SETTINGS
-from mer_tf.conventions import DEFAULT, FloatArray
+from mer_tf.conventions import DEFAULT, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Song, hold_out, sample
 from mer_tf.datasets.sources import read_sources
+from mer_tf.descriptors.properties import PROPERTIES, measure_clip
 from mer_tf.models.trained import Trained
 from mer_tf.settings import Settings
 from mer_tf.training.inputs import Inputs, for_model, for_training
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import pretrain
 
-GENRES = ("International", "Classical", "Electronic")
+CLASSICAL, DEVELOPMENT_GENRES = "Classical", ("Folk", "Hip-Hop", "Jazz")
 
 
 class Target(NamedTuple):
@@ -40,31 +41,35 @@ class Target(NamedTuple):
 
 
 def suite() -> Iterator[Target]:
-    held = [song for song in _of("deam") if song.split == "validation"]
+    held = [x for x in _of("deam") if x.split == "validation" and CLASSICAL not in x.genre]
     deam = _twin(held, "deam")
     archive = [shifts.clean, shifts.telephone, shifts.old_record]
     yield Target("No shift", deam, held)
     for channel in (shifts.telephone, shifts.room, shifts.old_record):
         yield Target(_named(channel), deam, shifts.through([channel], held))
-    for genre in GENRES:
-        yield Target(genre, _twin(songs := _of_genre(_of("deam"), genre), "deam"), songs)
+    scored = _held() + _of_genre(_pool(), *DEVELOPMENT_GENRES) + _of_genre(_of("deam"), CLASSICAL)
+    fresh = [song for song in _of("deam") if song not in scored]
+    genres = {x: _of_genre(fresh, x) for x in ("International", "Electronic", "Blues", "Country")}
+    for genre, songs in genres.items():
+        yield Target(genre, _twin(songs, "deam"), songs)
     twins = {name: _twin(_of(name)) for name in ("soundtracks", "world-song", "four-quadrants")}
     for name, twin in twins.items():
         yield Target(name, twin, _of(name))
+    dull = _dullest_fifth(_of("soundtracks") + _of("four-quadrants"))
+    yield Target("The dullest of soundtracks and four-quadrants", _twin(dull), dull)
     yield Target("Archive of DEAM", deam, shifts.through(archive, held), True)
     for name in ("soundtracks", "four-quadrants"):
         yield Target(f"Archive of {name}", twins[name], shifts.through(archive, _of(name)), True)
     both = _of("soundtracks") + _of("world-song")
     yield Target("soundtracks and world-song", _twin(both), both, True)
-    calm, lively = (_of_genre(_of("deam"), genre) for genre in GENRES[1:])
-    lively = [song for song in lively if song not in calm]
+    calm = genres["Country"]
+    lively = [song for song in genres["Electronic"] if song not in calm]
     both = calm + shifts.through([shifts.telephone], lively)
-    yield Target("Classical, and Electronic by telephone", _twin(calm + lively, "deam"), both, True)
+    yield Target("Country, and Electronic by telephone", _twin(calm + lively, "deam"), both, True)
 
 
 def development() -> Iterator[Target]:
-    pool = [x for x in _of("deam") if x.split == "train" and not any(g in x.genre for g in GENRES)]
-    held = hold_out(pool, 0.33, 0).held_out
+    held = _held()
     deam = _twin(held, "deam")
     yield Target("No shift", deam, held)
     channels = [shifts.muffled, shifts.small_speaker, shifts.hum_and_hiss, shifts.overdriven]
@@ -74,7 +79,9 @@ def development() -> Iterator[Target]:
     for number, archive in enumerate(archives, 1):
         yield Target(f"Archive {number} of DEAM", deam, shifts.through(archive, held), True)
 
-    genres = {genre: _of_genre(pool, genre) for genre in ("Folk", "Hip-Hop", "Jazz")}
+    classical = _of_genre(_of("deam"), CLASSICAL)
+    yield Target(CLASSICAL, _twin(classical, "deam"), classical)
+    genres = {genre: _of_genre(_pool(), genre) for genre in DEVELOPMENT_GENRES}
     twin = _twin([song for songs in genres.values() for song in songs], "deam")
     for genre, songs in genres.items():
         yield Target(genre, twin, songs)
@@ -102,8 +109,24 @@ def _of(name: str) -> list[Song]:
     return [song for song in _music().rated if song.listeners == name]
 
 
-def _of_genre(songs: Sequence[Song], genre: str) -> list[Song]:
-    return [song for song in songs if genre in song.genre]
+def _of_genre(songs: Sequence[Song], *genres: str) -> list[Song]:
+    return [song for song in songs if any(genre in song.genre for genre in genres)]
+
+
+def _pool() -> list[Song]:
+    apart = _of_genre(_of("deam"), "International", "Electronic", CLASSICAL)
+    return [song for song in _of("deam") if song.split == "train" and song not in apart]
+
+
+def _held() -> list[Song]:
+    return hold_out(_pool(), 0.33, 0).held_out
+
+
+def _dullest_fifth(songs: list[Song]) -> list[Song]:
+    """By spectral centroid: clean recordings that are the most like muffled ones."""
+    brightness = list(PROPERTIES).index("brightness")
+    ranked = sorted(songs, key=lambda song: measure_clip(song.clip, 10 * SAMPLE_RATE)[brightness])
+    return ranked[: len(songs) // 5]
 
 
 def _named(channel: shifts.Channel) -> str:
