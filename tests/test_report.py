@@ -51,6 +51,13 @@ def assessed(found, *, labelled=True, trained_on=0):
     ]
 
 
+def test_ratings_of_songs_that_the_start_model_trained_on_come_with_a_warning():
+    given = answers(20, 0.3, 0)
+    verdict = judge(*assessed(given, labelled=False), given, trained_on=18)
+    assert "on songs that it already knew" in verdict.headline
+    assert "trained on 18 of these songs" in verdict.paragraphs[0]
+
+
 def test_a_change_worked_by_hand():
     """The squared errors change by -.16, -.16, -.16, -.08 and .16: a mean of -.08, give or take .172."""
     before, after = (

@@ -43,6 +43,13 @@ class Assessment:
         return np.array([self.songs[index].rating for index in self.scored])
 
 
+def count_trained_on(known: KnownSongs, found: Assessment, names: Collection[str]) -> int:
+    """How many of the songs with these file names a model trained on."""
+    pairs = zip(found.songs, found.predictions, strict=True)
+    named = [(SongId.of(song.path), one.nearest) for song, one in pairs if song.path.name in names]
+    return sum(_trained_on(known, named))
+
+
 def of_any_sound(model: Model, songs: Sequence[Song], method: str) -> tuple[list[Any], list[str]]:
     """Each song's `predict` or `timeline`, or its error, and what to tell the user.
 

@@ -18,6 +18,10 @@ _SLIGHT = 0.03
 _ROUNDING = 0.005
 """Labels that the start model meets this closely are its own answers."""
 _START = "the model you started from"
+_KNOWN = (
+    "The starting model trained on {} of these songs, so this does not tell how either does "
+    "on new music."
+)
 _HOW_TO_FIND_OUT = (
     "To find out, rate twenty clips with mer-tf suggest and give them to mer-tf adapt as --ratings, "
     "or put a labels.csv with your music and adapt again."
@@ -130,13 +134,20 @@ class Verdict:
         return f"{text} Their rank correlation with the starting model's is {ranks}."
 
 
-def judge(before: Assessment, after: Assessment, rated: Answers | None) -> Verdict:
-    """From both exports' answers for the target, and the leave-one-out answers for the user's ratings."""
+def judge(
+    before: Assessment, after: Assessment, rated: Answers | None, trained_on: int = 0
+) -> Verdict:
+    """From both exports' answers for the target, and the leave-one-out answers for the user's ratings.
+
+    `trained_on` counts the rated songs that the starting model trained on.
+    """
     place = {song.clip: index for index, song in enumerate(after.songs)}
     old, new = before.emotion, after.emotion[[place[song.clip] for song in before.songs]]
     evidence = []
     if rated and len(rated.ratings) >= LEAST_SONGS:
-        evidence.append(Evidence("ratings", len(rated.ratings), comparison.compare(rated)))
+        count, caveat = len(rated.ratings), _KNOWN.format(trained_on) if trained_on else ""
+        known = 2 * trained_on > count
+        evidence.append(Evidence("ratings", count, comparison.compare(rated), known, caveat))
     if labels := _on_labels(before, new):
         is_weak = labels.known_to_start_model or labels.songs < _ENOUGH_SONGS
         evidence.insert(len(evidence) if is_weak else 0, labels)
@@ -165,10 +176,7 @@ def _on_labels(before: Assessment, new: FloatArray) -> Evidence | None:
         )
     elif len(kept) > len(fresh):
         known = True
-        caveat = (
-            f"The starting model trained on {seen} of these songs, so this does not tell how either does "
-            "on new music."
-        )
+        caveat = _KNOWN.format(seen)
     elif seen:
         caveat = f"This leaves out {seen} more that the starting model trained on."
     return Evidence("labels", len(kept), changes, known, caveat)

@@ -7,7 +7,7 @@ import numpy as np
 from mer_tf.adaptation.pipeline import Transfer, prepare_target, transfer
 from mer_tf.datasets import Dataset
 from mer_tf.evaluation import metrics
-from mer_tf.evaluation.assessment import Assessment, assess
+from mer_tf.evaluation.assessment import Assessment, assess, count_trained_on
 from mer_tf.evaluation.comparison import Answers
 from mer_tf.evaluation.verdict import judge
 from mer_tf.inference.model import Model
@@ -51,7 +51,9 @@ def report_transfer(
         "adaptation": done.results,
     }
     given = Answers(done.rated.ratings, done.rated.before, done.rated.after) if done.rated else None
-    report.add_verdict(judge(before, after, given))
+    rated = set(done.rated.names if done.rated else ())
+    seen = count_trained_on(done.model.card.known, before, rated)
+    report.add_verdict(judge(before, after, given, seen))
     report.add_assessments(source, before, after)
     if done.rated and given:
         unadapted = metrics.score(given.ratings, given.before)
