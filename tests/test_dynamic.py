@@ -146,6 +146,15 @@ def test_the_feature_sets():
     np.testing.assert_allclose(found["organisers"][2, 195:], deltas, rtol=1e-3, atol=1e-6)
 
 
+def test_a_late_sound_is_described_at_its_own_time():
+    """The drift would be a tenth of a step here."""
+    samples = np.zeros(32 * RATE, "f4")
+    samples[30 * RATE :] = tone(440, 2)
+    names, frames, *_ = feature_sets._open_smile(samples)
+    level = frames[:, names.index("pcm_RMSenergy_sma")]
+    assert np.argmax(level > level.max() / 2) == pytest.approx(3000, abs=2)
+
+
 def test_the_seven_functionals_of_a_ramp():
     found = feature_sets.functionals(np.arange(400.0)[:, None], 7)[2]
     np.testing.assert_allclose(

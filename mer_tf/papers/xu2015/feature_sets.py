@@ -19,6 +19,8 @@ WIDTHS = {"organisers": 260, "deam": 260, "groups": sum(GROUPS.values()), "song"
 
 _ENTROPY_BINS = 10
 _CHUNK_STEPS = 600
+_SMILE_HOP = 221
+"""openSMILE rounds its 10 ms to whole samples, and so gives 99.77 frames a second."""
 
 
 def describe(
@@ -130,7 +132,13 @@ def _open_smile(samples: FloatArray) -> tuple[list[str], FloatArray, FloatArray,
             )
             for name, width in widths.items()
         )
-    return names, low_level, deltas, song
+    return names, _by_time(low_level), _by_time(deltas), song
+
+
+def _by_time(frames: FloatArray) -> FloatArray:
+    """openSMILE's (frames, n) to the one nearest each 10 ms."""
+    nearest = np.arange(0, len(frames) - 0.5, SAMPLE_RATE / 100 / _SMILE_HOP)
+    return frames[nearest.round().astype(int)]
 
 
 def deam_table(path: Path) -> Path | None:

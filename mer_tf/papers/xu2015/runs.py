@@ -22,7 +22,7 @@ def describer(settings: Dynamic) -> Describer:
         {name for run in settings.runs for name in further.get(run, [settings.features])}
     )
     widths = {name: WIDTHS[name] for name in names}
-    found = Describer("descriptors", 1, widths, functools.partial(describe_medley, names))
+    found = Describer("descriptors", 2, widths, functools.partial(describe_medley, names))
     return found._replace(key_of=key_with_table) if "deam" in names else found
 
 
