@@ -72,7 +72,7 @@ def estimates(
     """Each method's (songs, 2) estimates, for each seed."""
     (work,) = tasks(task.model, task.inputs)
     branch, source, target, examples = work
-    thesis = load_settings(Settings, common.ROOT / "recipes/thesis-timbre.toml", None).adaptation
+    thesis = load_settings(Settings, Path("thesis-timbre"), None).adaptation
     # The thesis's rates, schedule and losses. Its own critic is made for a (128, 3) representation.
     thesis = thesis.changed(
         train="adapter",

@@ -20,6 +20,7 @@ Encoders = Annotated[list[EncoderName], Field(min_length=1)]
 
 PRETRAINED: dict[str, FeatureName] = {"bundled": "spectra", "musicnn": "musicnn_mel"}
 OWN_FEATURE = PRETRAINED | {"timbre": "log_mel", "pitch": "salience", "rhythm": "tempogram"}
+PRESETS = {x.stem: x for x in sorted(Path(__file__).with_name("presets").glob("*.toml"))}
 
 
 class Section(pydantic.BaseModel):
@@ -139,11 +140,14 @@ class Settings(Section):
 def load_settings[SomeSettings: Section](
     kind: type[SomeSettings], path: Path | None, seed: int | None
 ) -> SomeSettings:
-    """The defaults, changed by a TOML file and then by `--seed`."""
+    """The defaults, changed by a TOML file or the preset of that name, and then by `--seed`."""
+    if path and not path.is_file():
+        path = PRESETS.get(str(path).lower(), path)
     try:
         changes = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
     except OSError as error:
-        raise UsageError(f"{path}: {error.strerror}; check --config") from error
+        cure = f"give --config a TOML file, or one of {', '.join(PRESETS)}"
+        raise UsageError(f"{path}: {error.strerror}; {cure}") from error
     except ValueError as error:
         raise UsageError(f"{path}: is not TOML in UTF-8 ({error}); mend it") from error
     try:

@@ -36,6 +36,8 @@ def check(kind, python, place):
         bin_ / "python",
         "-m",
         "mer_tf.recipes.cross_cultural",
+        "--config",
+        "timbre",
     )
     song = next((place / "cache").rglob("*.flac"))
     assert len(run(bin_ / "mer-tf", "predict", song, "--format", "csv").splitlines()) == 2

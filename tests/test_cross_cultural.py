@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 import tomllib
+from pathlib import Path
 
 import browser
 import numpy as np
@@ -26,7 +27,7 @@ from sklearn.metrics import r2_score
 
 import mer_tf
 from mer_tf.datasets import read_dataset
-from mer_tf.settings import Distillation, Dynamic, Settings, load_settings
+from mer_tf.settings import PRESETS, Distillation, Dynamic, Settings, load_settings
 
 
 def test_the_run_folder(timbre_run):
@@ -213,10 +214,12 @@ def test_a_wrong_setting_gets_one_line(tmp_path, text, words):
     assert len(result.err.splitlines()) == 1
 
 
-@pytest.mark.parametrize("path", sorted(ROOT.glob("recipes/*.toml")), ids=lambda path: path.name)
-def test_every_recipe_file_loads(path):
-    kind = {"medi": Dynamic, "dist": Distillation}.get(path.name[:4], Settings)
-    assert load_settings(kind, path, 7).seed == 7
+@pytest.mark.parametrize("name", PRESETS)
+def test_every_preset_loads_by_its_name_in_any_folder(name, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    kind = {"medi": Dynamic, "dist": Distillation}.get(name[:4], Settings)
+    by_file = load_settings(kind, ROOT / "recipes" / f"{name}.toml", 7)
+    assert load_settings(kind, Path(name), 7) == by_file != kind(seed=7)
 
 
 @pytest.mark.parametrize("kind", [Settings, Dynamic, Distillation])

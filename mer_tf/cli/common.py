@@ -43,7 +43,9 @@ DatasetArgument = Annotated[
 ModelOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="A model folder. [default: the bundled model]")
 ]
-ConfigOption = Annotated[Path | None, typer.Option(metavar="FILE", help="Settings in TOML.")]
+ConfigOption = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="Settings in TOML, or a preset such as timbre.")
+]
 SeedOption = Annotated[
     int | None, typer.Option(metavar="N", help="Takes the place of the settings' seed.")
 ]
