@@ -1,5 +1,6 @@
 """`mer-tf suggest`, `adapt` and `tune`, and the adaptation methods."""
 
+import json
 import tomllib
 
 import numpy as np
@@ -194,6 +195,38 @@ def test_tune_resumes_and_writes_settings_that_config_takes(source, target, tmp_
     events = EventAccumulator(str(tmp_path / "search" / "tensorboard" / "adaptation-1")).Reload()
     assert events.PluginTagToContent("hparams")
     assert "adaptation/shortfall" in events.PluginTagToContent("scalars")
+
+
+def test_the_search_starts_at_the_given_settings_homes_in_and_survives_a_failure(tmp_path, capsys):
+    from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
+    from tensorboard.plugins.hparams.metadata import parse_session_start_info_plugin_data
+
+    from mer_tf.errors import TrainingError
+    from mer_tf.workflows import tuning
+
+    def search(name, best, trials):
+        def distance(settings, _):
+            widths.append(settings.pretraining.kernel_width)
+            if len(widths) == 2:
+                raise TrainingError("the loss diverged")
+            return float(np.log(widths[-1] / best) ** 2)
+
+        widths, folder = [], tmp_path / name
+        space = {"kernel_width": (1 / 8, 8)}
+        found = tuning._search(
+            "pretraining", space, distance, Settings(), trials, folder, tmp_path / "logs"
+        )
+        return found.pretraining.kernel_width
+
+    assert search("a", 5, 9) == pytest.approx(5, rel=0.05)
+    record = json.loads((tmp_path / "a" / "pretraining" / "trial_0" / "trial.json").read_text())
+    assert record["hyperparameters"]["values"] == {"kernel_width": 2}
+    assert "trial 2: failed" in capsys.readouterr().err
+    logs = [EventAccumulator(str(path)).Reload() for path in (tmp_path / "logs").iterdir()]
+    starts = [x for log in logs for x in log.PluginTagToContent("hparams").values()]
+    assert len({parse_session_start_info_plugin_data(x).group_name for x in starts}) == 9
+    assert search("b", 2, 3) == 2
+    assert "no trial beat the settings" in capsys.readouterr().err
 
 
 @pytest.mark.trains

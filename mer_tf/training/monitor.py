@@ -46,7 +46,9 @@ class Monitor:
     def settings(self, settings: Section) -> None:
         with self._writer.as_default(step=0):
             tf.summary.text("settings", f"```toml\n{settings.to_toml()}```")
-            hparams.hparams(dict(_flattened(settings.model_dump())))
+            # Without a name of its own, a run shares its row with any other of the same settings.
+            name = self.folder and "/".join(self.folder.absolute().parts[-3:])
+            hparams.hparams(dict(_flattened(settings.model_dump())), trial_id=name)
 
     def embeddings(
         self, name: str, vectors: FloatArray, labels: dict[str, Sequence[object]]

@@ -1,17 +1,21 @@
 """Searching settings with Keras Tuner. No score of the source's or the target's has a say."""
 
+import math
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from mer_tf.backend import tf  # noqa: F401 (imported first, to keep Keras Tuner's import quiet)
+import numpy as np
+
+from mer_tf.backend import tf  # Imported first, to keep Keras Tuner's import quiet.
 
 import keras_tuner  # isort: skip
 
 from mer_tf.adaptation.methods import adapt_branch
 from mer_tf.adaptation.pipeline import prepare_target, tasks
 from mer_tf.datasets import Dataset, split_source
-from mer_tf.errors import MerError, TrainingError
+from mer_tf.errors import TrainingError
 from mer_tf.models.trained import Trained
 from mer_tf.settings import PRETRAINED, Settings
 from mer_tf.system.console import say
@@ -29,8 +33,8 @@ _GRADIENT: Space = dict.fromkeys(("learning_rate", "weight_decay", "mixup"), (1 
 _GRADIENT |= dict.fromkeys(("dropout", "time_mask", "frequency_mask"), (1 / 4, 2))
 _ADAPTATION: Space = dict.fromkeys(("critic_rate", "anchor"), (1 / 4, 4))
 _SHARES = ("dropout", "time_mask", "frequency_mask")
-_FAILED = 1e3
-"""The score of a trial whose loss diverged: far above any other."""
+_RANDOM_TRIALS = 3
+"""After the given settings. Keras Tuner's own three for each setting would use up a short search."""
 
 
 def search_settings(
@@ -89,43 +93,71 @@ def _search(
         if given[name]:
             highest = min(given[name] * high, 0.99) if name in _SHARES else given[name] * high
             parameters.Float(name, given[name] * low, highest, sampling="log")
-    oracle = keras_tuner.oracles.BayesianOptimizationOracle(
-        keras_tuner.Objective("score", "min"),
-        trials,
-        seed=settings.seed + 1,
-        hyperparameters=parameters,
-    )
+
+    class Oracle(keras_tuner.oracles.BayesianOptimizationOracle):
+        def populate_space(self, trial_id: str) -> Any:
+            if int(trial_id):
+                return super().populate_space(trial_id)
+            return {
+                "status": "RUNNING",
+                "values": {name: given[name] for name in parameters.values},
+            }
 
     def settings_of(trial: Any) -> Settings:
-        return settings.changed(
-            **{section: trial.hyperparameters.values if int(trial.trial_id) else {}}
-        )
+        return settings.changed(**{section: trial.hyperparameters.values})
 
     class Tuner(keras_tuner.Tuner):
         def run_trial(self, trial: Any, **_: object) -> float:
-            tried = settings_of(trial)
             monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
             try:
-                score = objective(tried, Session("", settings.seed, monitor))
-            except TrainingError:
-                score = _FAILED
-            except (MerError, OSError) as error:
-                # Keras Tuner would print any other error as a traceback, and try the next trial.
+                return objective(settings_of(trial), Session("", settings.seed, monitor))
+            except (TrainingError, np.linalg.LinAlgError, tf.errors.OpError) as error:
+                say(f"{section}, trial {int(trial.trial_id) + 1}: {str(error).splitlines()[0]}")
+                # Keras Tuner leaves such a trial out of its model.
+                return math.nan
+            except Exception as error:
+                # Keras Tuner would print the error as a traceback, and try the next trial.
                 raise keras_tuner.errors.FatalError from error
-            monitor.close()
-            return score
+            finally:
+                monitor.close()
 
+    oracle = Oracle(
+        keras_tuner.Objective("score", "min"),
+        trials,
+        num_initial_points=1 + _RANDOM_TRIALS,
+        seed=settings.seed + 1,
+        hyperparameters=parameters,
+        max_consecutive_failed_trials=trials + 1,
+    )
     try:
-        Tuner(oracle, directory=str(folder), project_name=section).search(verbose=0)
+        with warnings.catch_warnings(action="ignore"):
+            Tuner(oracle, directory=str(folder), project_name=section).search(verbose=0)
     except keras_tuner.errors.FatalError as fatal:
         raise fatal.__cause__ or fatal from None
     done = sorted(oracle.trials.values(), key=lambda trial: int(trial.trial_id))
-    for trial in done:
-        # Logged from the tuner's record, so a resumed search shows its earlier trials too.
-        monitor = Monitor(logs / f"{section}-{int(trial.trial_id)}")
-        monitor.settings(settings_of(trial))
-        monitor.scalars(section, {"step": 0, objective.__name__: trial.score})
+    scores = [trial.score if trial.status == "COMPLETED" else math.inf for trial in done]
+    tried = list(map(settings_of, done))
+    return tried[_summarise(section, objective.__name__, tried, scores, logs)]
+
+
+def _summarise(
+    section: str, measure: str, tried: list[Settings], scores: list[float], logs: Path
+) -> int:
+    """Log the trials and tell of them, from the tuner's record and so after a resume too. Gives the best."""
+    for number, (settings, score) in enumerate(zip(tried, scores, strict=True)):
+        monitor = Monitor(logs / f"{section}-{number}")
+        monitor.settings(settings)
+        if math.isfinite(score):
+            monitor.scalars(section, {"step": 0, measure: score})
         monitor.close()
-        say(f"{section}, trial {int(trial.trial_id) + 1}: {objective.__name__} {trial.score:.5f}")
+        result = f"{measure} {score:.5f}" if math.isfinite(score) else "failed"
+        say(f"{section}, trial {number + 1}: {result}")
+    if not any(map(math.isfinite, scores)):
+        raise TrainingError(f"every trial of {section} failed; lower its rates with --config")
     # Among equals the earliest wins, so the given settings stay unless a trial beats them.
-    return settings_of(min(done, key=lambda trial: trial.score))
+    best = scores.index(min(scores))
+    outcome = (
+        f"trial {best + 1} is the best" if best else "no trial beat the settings you started with"
+    )
+    say(f"Of the search for {section}, {outcome}.")
+    return best
