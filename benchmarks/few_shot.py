@@ -25,7 +25,7 @@ CLOSE, MEANINGLESS = "10 close to the model's own", "10 meaningless"
 
 
 def measure(target: targets.Target) -> dict[str, FloatArray]:
-    """For each kind of ratings, (draws, 3, 2): R², RMSE, and the RMSE that leave-one-out reports."""
+    """For each kind of ratings, (draws, 4, 2): R², RMSE, that by leave-one-out, and right quadrants."""
     (task,) = tasks(target.model, target.inputs)
     branch, moved, _ = adapt_branch(task, Adaptation(), Session("", 0).stage("adaptation"))
     unadapted, embedding, emotion = (
@@ -41,7 +41,8 @@ def measure(target: targets.Target) -> dict[str, FloatArray]:
             answers = emotion + np.hstack([embedding, emotion]) @ fit.kernel + fit.bias
             told = metrics.rmse(given[rated].T, fit.left_out.T)
         pair = y[scored].T, answers[scored].clip(-1, 1).T
-        return [metrics.r2(*pair), metrics.rmse(*pair), told]
+        right = np.equal(*(x > 0 for x in pair)).all(axis=0).mean()
+        return [metrics.r2(*pair), metrics.rmse(*pair), told, np.full(2, right)]
 
     for seed in range(DRAWS):
         rng = np.random.default_rng(seed)
@@ -74,17 +75,24 @@ def main() -> None:
             for name, own in results.items()
         ],
     )
-    # (targets, draws, 3) for each kind, as the mean of both axes.
+    # (targets, draws, 4) for each kind, as the mean of both axes.
     every = {x: np.array([own[x] for own in results.values()]).mean(axis=3) for x in kinds}
     common.print_table(
-        ["Ratings", "Mean R²", "Draws that lose 0.02", "RMSE", "RMSE by leave-one-out"],
+        [
+            "Ratings",
+            "Mean R²",
+            "Draws that lose 0.02",
+            "RMSE",
+            "RMSE by leave-one-out",
+            "Right quadrant",
+        ],
         [
             [
                 name,
                 f"{x[..., 0].mean():.3f}",
                 f"{np.mean(x[..., 0] < every['None'][..., 0] - 0.02):.0%}",
             ]
-            + [f"{x[..., column].mean():.3f}" for column in (1, 2)]
+            + [f"{x[..., column].mean():.3f}" for column in (1, 2, 3)]
             for name, x in every.items()
         ],
     )

@@ -86,8 +86,8 @@ def test_ratings_that_do_not_help_seldom_change_anything(listener, kind):
         }[kind]
         fit = few_shot.fit_correction(basis, embedding[clips], emotion[clips], given)
         changes.append(np.abs(corrected(fit, embedding, emotion) - emotion).mean())
-    assert np.mean(np.equal(changes, 0)) > 0.75
-    assert np.mean(changes) < 0.02
+    assert np.mean(np.equal(changes, 0)) > 0.9
+    assert np.mean(changes) < 0.01
 
 
 @pytest.fixture

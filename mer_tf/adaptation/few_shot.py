@@ -27,7 +27,11 @@ _BLOCK = (0.0, 0.1, 0.25)
 _NOISE = (0.05, 0.08, 0.13, 0.2, 0.3, 0.45)
 """What nothing explains: from a crowd's mean rating to one hurried listener's, or a quadrant's."""
 _UNRELATED_OFFSET, _UNRELATED_NOISE = (0.01, 0.3), (0.15, 0.22, 0.33, 0.45, 0.6)
-"""Of ratings that ignore the music: up to clicks anywhere on the plane."""
+"""Of ratings that ignore the music."""
+_CLICKS = 0.1
+"""The prior weight, beside those, of clicks that fall evenly over the plane."""
+_CONVINCING = 2 / 3
+"""Learning noise costs more than passing over a few true ratings, so even odds are not enough."""
 
 _COMPONENTS = 24
 """Of each block. A few dozen ratings cannot place more directions."""
@@ -48,6 +52,10 @@ class Fit(NamedTuple):
     """The chance that the ratings follow the music."""
     kept: FloatArray
     """(2,): the share of each axis's correction that the evidence supports. It may be 0."""
+
+    @property
+    def follows_music(self) -> bool:
+        return self.related > _CONVINCING
 
 
 class _Average(NamedTuple):
@@ -101,16 +109,27 @@ def fit_correction(
     x, residual = basis.coordinates(embedding, emotion), ratings - emotion
     other = _average(x, residual, basis.priors(), _NOISE)
     right = _average(x[:, -1:], residual, [np.zeros(1)], _NOISE).evidence
-    unrelated = _average(x[:, -1:], ratings, np.array(_UNRELATED_OFFSET)[:, None], _UNRELATED_NOISE)
     # Real listeners may disagree with the model on one axis, but hardly ignore the music on both.
-    odds = np.logaddexp(other.evidence, right) - np.log(2) - unrelated.evidence
-    related = special.expit(odds.sum(axis=1, keepdims=True))
+    odds = (np.logaddexp(other.evidence, right) - np.log(2)).sum(axis=1) - _unrelated(ratings)
+    related = special.expit(odds)[:, None]
     differs = special.expit(other.evidence - right)
-    kept = related * differs * (related > 0.5) * (differs > 0.5)
+    kept = related * differs * (related > _CONVINCING) * (differs > 0.5)
     weight = kept[0] * other.weights
     kernel = basis.map @ weight[:-1]
     left_out = np.clip(emotion + kept[1:] * other.left_out, -1, 1)
     return Fit(kernel, weight[-1] - basis.mean @ kernel, left_out, float(related[0, 0]), kept[0])
+
+
+def _unrelated(ratings: FloatArray) -> FloatArray:
+    """(1 + clips,): the evidence, as in `_Average`, that (clips, 2) ratings ignore the music."""
+    ones, offsets = np.ones((len(ratings), 1)), np.array(_UNRELATED_OFFSET)[:, None]
+    scattered = _average(ones, ratings, offsets, _UNRELATED_NOISE).evidence.sum(axis=1)
+    if (np.abs(ratings) == 0.5).all():
+        # Quadrants are no clicks.
+        return np.asarray(scattered)
+    clips = len(ratings) - (np.arange(len(scattered)) > 0)
+    # The plane's area is 4. `_average` leaves out the Gaussian's factor of 2π for each clip.
+    return np.asarray(np.logaddexp(scattered, np.log(_CLICKS) + clips * np.log(2 * np.pi / 4)))
 
 
 def _average(

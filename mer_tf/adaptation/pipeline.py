@@ -178,7 +178,7 @@ def _learn_ratings(
         lesson = lesson._replace(rated=given._replace(before=before))
 
     network = plain.corrected(lesson.fit.kernel, lesson.fit.bias)
-    if lesson.fit.related > 0.5:
+    if lesson.fit.follows_music:
         margin = metrics.margin(lesson.rated.ratings, lesson.rated.after)
         network = dataclasses.replace(network, margins={DEFAULT: margin})
     known = known._replace(rated=list(dict.fromkeys([*known.rated, *ids])))

@@ -122,7 +122,7 @@ def learn(basis: few_shot.Basis, kept: KeptRatings) -> Lesson:
 
 def _what_was_learnt(fit: few_shot.Fit, clips: int, rounds: int) -> str:
     which = f"ratings of {clips} clips" + f", from {rounds} rounds," * (rounds > 1)
-    if fit.related <= 0.5:
+    if not fit.follows_music:
         return (
             f"Your {which} were not learnt, because they do not seem to follow the music. Check that each "
             "rating belongs to its clip, or rate more clips."
