@@ -122,6 +122,16 @@ def test_the_cyclic_tempogram_takes_a_tempo_and_its_double_as_one():
     assert slow == fast != other
 
 
+@pytest.mark.parametrize(
+    ("features", "rmse"), [(("bundled",), 3), (("pitch", "timbre"), 2), (("pitch",), 1)]
+)
+def test_hu_and_yang_have_a_score_beside_any_encoder(features, rmse):
+    names = ["pitch", "timbre+pitch", "timbre+pitch+rhythm"]
+    baseline = {name: np.full((4, 2), n) for n, name in enumerate(names, 1)}
+    experiment = tables.Experiment(np.zeros((4, 2)), {tables.BASELINE: baseline}, [])
+    assert experiment.score(tables.BASELINE, features, 0, "rmse") == rmse
+
+
 def test_the_mean_of_parts_is_not_the_pooled_score():
     reference = np.array([[0.0, 0], [1, 1], [0, 0], [1, 1]])
     estimates = {"a": np.array([[0.0, 0], [1, 1], [1, 1], [0, 0]])}

@@ -24,6 +24,7 @@ Curves = dict[tuple[str, str], dict[int, float]]
 BASELINE, UNADAPTED = "Hu and Yang", "Without adaptation"
 BATCH_NORM, LAST = "Batch norm alone (control)", "Adapted, last checkpoint"
 RATING_FREE, ORACLE = "Adapted, rating-free pick", "Adapted, oracle pick"
+BASELINE_FEATURES = ("timbre", "pitch", "rhythm")
 _ORDER = (BASELINE, UNADAPTED, BATCH_NORM, LAST, RATING_FREE, ORACLE)
 _NOTE = (
     "The oracle is the thesis's pick: the checkpoint that scores best on the target's own ratings, "
@@ -48,9 +49,12 @@ class Experiment:
     def score(
         self, method: str, features: tuple[str, ...], axis: int, metric: str, *, pooled: bool = True
     ) -> float | None:
-        """Networks are fused by their mean. The baseline has its own model for all its features."""
-        own = self.methods[method]
-        names = ("+".join(features),) if method == BASELINE else features
+        """Networks are fused by their mean. The baseline has a model for each combination."""
+        own, names = self.methods[method], features
+        if method == BASELINE:
+            # A pretrained encoder hears everything, so it faces all three features.
+            hears_all = not set(features) <= set(BASELINE_FEATURES)
+            names = ("+".join(x for x in BASELINE_FEATURES if hears_all or x in features),)
         if not set(names) <= own.keys():
             return None
         pair = (
