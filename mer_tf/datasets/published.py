@@ -79,7 +79,12 @@ def _soundtracks(context: Context) -> None:
         # Set 1's notes say 1..9, but its valence and energy run over 1..7.
         scale = (1, 7) if name == "set1" else (1, 9)
         songs = _by_number(context.dataset, name, only_there=len(context.tables) > 1)
-        _rate(context, read_table(table, columns), songs, columns, scale)
+        _rate(context, rows := read_table(table, columns), songs, columns, scale)
+        for row in rows:
+            # Set 2 rates excerpts of Set 1 again, and its `link` is their number there.
+            number = row.value("number" if name == "set1" else "link")
+            if (song := songs.get(row.value("number"))) and not math.isnan(number):
+                song.excerpt = f"Soundtracks {number:g}"
 
 
 def _psic3839(context: Context) -> None:

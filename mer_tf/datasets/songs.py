@@ -31,6 +31,13 @@ class Song:
     """The name of its set, once it is a source to train on."""
     votes: dict[str, tuple[float, float]] = field(default_factory=dict)
     """From `--ratings`: each listener's own rating, by their name. `rating` is the mean."""
+    excerpt: str = ""
+    """Names its music, where a published set has that in more than one file."""
+
+    @property
+    def music(self) -> object:
+        """The same for songs that must stay on one side of a split, whoever their artist is."""
+        return self.excerpt or self.path
 
     @property
     def is_rated_by_listeners(self) -> bool:
