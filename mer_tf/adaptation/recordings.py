@@ -5,8 +5,8 @@ grouped by where they lie along the directions in which channels move the source
 the spread of those songs.
 
 A group's mean may differ from the source's because it was recorded otherwise, which the model should see
-through. It may also be other music, calmer say, which the model is right to answer otherwise. So only a
-mix of the source's random channels is undone, and only if the group then sounds like known music.
+through. It may also be other music, calmer say, which the model is right to answer otherwise. So a group is
+moved only if a mix of the source's random channels explains it: undoing that must leave known music.
 """
 
 import itertools
@@ -35,6 +35,8 @@ _RIDGE, _FOREIGN = 0.02, 0.5
 """Shares of the songs' mean variance, added in every direction: to group windows, and to explain a shift."""
 _SPREAD_OVER_CHANNELS = 0.3
 """The penalty on the mix, in typical channels. It prefers a little of several to much of one."""
+_UNEXPLAINED = 0.25
+"""No mix is just like a real channel, so this share of the rest of the shift is undone with it."""
 
 
 class Recordings(NamedTuple):
@@ -72,21 +74,22 @@ def find_recordings(source: Source, target: FloatArray) -> Recordings:
     labels, centres = _groups(x @ axes)
     offsets = []
     for own in labels == np.arange(len(centres))[:, None]:
-        offset = _channel_mix(source, x[own])
-        before, after = (source.familiarity(x[own] - one).mean() for one in (0, offset))
-        is_clear = np.linalg.norm(offset @ axes) > _SMALLEST_OFFSET
+        shift = x[own].mean(axis=0) - source.representations.mean(axis=0).ravel()
+        mix = _channel_mix(source, shift)
+        before, after = (source.familiarity(x[own] - one).mean() for one in (0, mix))
+        is_clear = np.linalg.norm(mix @ axes) > _SMALLEST_OFFSET
+        offset = mix + _UNEXPLAINED * (shift - mix)
         offsets.append(offset * (is_clear and (after > _KNOWN or before < _ALIEN)))
     bias = -0.5 * np.square(centres).sum(axis=1)
     return Recordings(axes @ centres.T, bias, np.array(offsets), np.bincount(labels) / len(x))
 
 
-def _channel_mix(source: Source, group: FloatArray) -> FloatArray:
-    """(width,): the sum of channels that best explains the mean shift of (windows, width).
+def _channel_mix(source: Source, shift: FloatArray) -> FloatArray:
+    """The sum of channels that best explains a shift of the mean. Both are (width,).
 
     No weight is negative: a recording adds noise, echo or dullness, and never takes them away. Without that,
     music that is cleaner than the source's would pass for a recording.
     """
-    shift = group.mean(axis=0) - source.representations.mean(axis=0).ravel()
     root = linalg.cholesky(_covariance(source, _FOREIGN), lower=True)
     channels, aim = (
         linalg.solve_triangular(root, x, lower=True) for x in (source.channels.T, shift)
