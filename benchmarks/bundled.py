@@ -29,7 +29,7 @@ from mer_tf.training import emotions_head, listeners
 from mer_tf.training.inputs import for_model
 from mer_tf.training.loop import Session
 
-SETTINGS = load_settings(Distillation, common.ROOT / "recipes" / "distill.toml", None)
+SETTINGS = load_settings(Distillation, Path("distill"), None)
 HARMONY_FACTORS = (0.5, 1, 2)
 QUADRANT_COLOURS = np.array([[plots.BLUE, "#cc79a7"], [plots.GREEN, plots.ORANGE]])
 
