@@ -28,9 +28,14 @@ _DISTINCT = 3.0
 """And this far in their own. The two halves of one Gaussian lie 2.65 apart."""
 _SMALLEST_OFFSET = 1.5
 """Genres and sets differ by less than this, and undoing that is as likely to harm as to help."""
-_KNOWN, _ALIEN = 0.3, 0.02
-"""Mean familiarities. A soft piano is as dull as a muffled band, but stays unfamiliar once brightened.
-Below the second, no ordinary recording sounds like the group, whatever its music."""
+_EXPLAINED, _KNOWN = 0.35, 0.3
+"""Channels must explain this share of a shift, and leave this mean familiarity once they are undone. A soft
+piano is as dull as a muffled band, but stays unfamiliar when it is brightened."""
+_ALIEN, _DAMAGE, _DAMAGE_IF_NARROW = 0.02, 0.2, 0.5
+"""A group this unfamiliar may be past restoring. It counts as damaged if channels explain this share. To a
+narrow source most music is that unfamiliar, so it takes more."""
+_BROAD = 10
+"""A channel moves a song of a broad source by less than this many standard deviations."""
 _RIDGE, _FOREIGN = 0.02, 0.5
 """Shares of the songs' mean variance, added in every direction: to group windows, and to explain a shift."""
 _SPREAD_OVER_CHANNELS = 0.3
@@ -72,20 +77,25 @@ def find_recordings(source: Source, target: FloatArray) -> Recordings:
     """`target` is (windows, ...)."""
     x, axes = target.reshape(len(target), -1).astype(float), _channel_axes(source)
     labels, centres = _groups(x @ axes)
-    offsets = []
-    for own in labels == np.arange(len(centres))[:, None]:
-        shift = x[own].mean(axis=0) - source.representations.mean(axis=0).ravel()
-        mix = _channel_mix(source, shift)
-        before, after = (source.familiarity(x[own] - one).mean() for one in (0, mix))
-        is_clear = np.linalg.norm(mix @ axes) > _SMALLEST_OFFSET
-        offset = mix + _UNEXPLAINED * (shift - mix)
-        offsets.append(offset * (is_clear and (after > _KNOWN or before < _ALIEN)))
+    offsets = [_offset(source, axes, x[labels == number]) for number in range(len(centres))]
     bias = -0.5 * np.square(centres).sum(axis=1)
     return Recordings(axes @ centres.T, bias, np.array(offsets), np.bincount(labels) / len(x))
 
 
-def _channel_mix(source: Source, shift: FloatArray) -> FloatArray:
-    """The sum of channels that best explains a shift of the mean. Both are (width,).
+def _offset(source: Source, axes: FloatArray, group: FloatArray) -> FloatArray:
+    """(width,): what to subtract from (windows, width). It is zero unless a recording is to blame."""
+    shift = group.mean(axis=0) - source.representations.mean(axis=0).ravel()
+    mix, explained = _channel_mix(source, shift)
+    is_restored = explained > _EXPLAINED and source.familiarity(group - mix).mean() > _KNOWN
+    is_broad = np.linalg.norm(source.channels @ axes, axis=1).mean() < _BROAD
+    least = _DAMAGE if is_broad else _DAMAGE_IF_NARROW
+    is_damaged = explained > least and source.familiarity(group).mean() < _ALIEN
+    is_clear = np.linalg.norm(mix @ axes) > _SMALLEST_OFFSET and (is_restored or is_damaged)
+    return np.asarray(is_clear * (mix + _UNEXPLAINED * (shift - mix)))
+
+
+def _channel_mix(source: Source, shift: FloatArray) -> tuple[FloatArray, float]:
+    """The sum of channels nearest to a shift of the mean, both (width,), and the share that it explains.
 
     No weight is negative: a recording adds noise, echo or dullness, and never takes them away. Without that,
     music that is cleaner than the source's would pass for a recording.
@@ -97,7 +107,8 @@ def _channel_mix(source: Source, shift: FloatArray) -> FloatArray:
     count = len(source.channels)
     penalty = _SPREAD_OVER_CHANNELS * np.linalg.norm(channels) / np.sqrt(count) * np.eye(count)
     weights, _ = optimize.nnls(np.vstack([channels, penalty]), np.pad(aim, (0, count)))
-    return np.asarray(weights @ source.channels)
+    left = np.square(aim - channels @ weights).sum() / (np.square(aim).sum() + 1e-12)
+    return weights @ source.channels, 1 - left
 
 
 def _covariance(source: Source, ridge: float) -> FloatArray:
