@@ -98,7 +98,7 @@ def test_mismatches_are_reported_by_file_and_row(folder):
         ("file,valence,Valence,arousal\na.mp3,0,1,0", "two columns are named valence"),
         ("file,valence,arousal,split\na.mp3,0,0,holdout", "row 2: split is 'holdout'"),
         ('file,valence,arousal,artist\na.mp3,0,0,"Open\nsub/é b.MP3,0,0,B\n', "row 2: a quote"),
-        ("song,valence,arousal\na.mp3,0,0", "no header with the columns file, valence, arousal"),
+        ("title,valence,arousal\na.mp3,0,0", "no header with the columns file, valence, arousal"),
         ("", "no header"),
     ],
 )

@@ -13,6 +13,7 @@ import mer_tf
 from mer_tf.adaptation import few_shot, rounds, suggest
 from mer_tf.audio import Clip
 from mer_tf.datasets import Song, read_dataset
+from mer_tf.datasets.songs import Response
 from mer_tf.evaluation import metrics
 from mer_tf.inference.kept_ratings import KeptRatings
 
@@ -99,7 +100,8 @@ def rate(listener, tmp_path):
         songs = []
         for clip in clips:
             (path := tmp_path / f"{clip}.mp3").write_text(f"{content}{clip}")
-            songs.append(Song(Clip(path), votes={name: x[clip] for name, x in votes.items()}))
+            given = [Response(name.casefold(), x[clip]) for name, x in votes.items()]
+            songs.append(Song(Clip(path), responses=given))
         new = rounds.Round(songs, embedding[clips], emotion[clips], emotion[clips])
         return rounds.learn(basis, rounds.add_round(kept, new, np.zeros((11, 2)), 8))
 
@@ -224,7 +226,7 @@ def test_a_model_that_kept_no_ratings_is_not_scored_on_clips_that_it_learnt(targ
 
     def adapted(songs):
         given = Dataset(
-            target, "ratings", [Song(x.clip, x.rating, votes={"": x.rating}) for x in songs]
+            target, "ratings", [Song(x.clip, x.rating, responses=x.responses) for x in songs]
         )
         return transfer(
             base, prepare_target(base, music, given, settings), settings, Session("", 0)

@@ -139,12 +139,9 @@ def test_two_listeners_have_their_own_marks_order_and_table(visit, songs, tmp_pa
     found = read_ratings([Path(tables)], Scale(), read_audio(Path(folder))).songs
     assert {song.path for song in found} == set(map(Path, NAMES))
     for song in found:
-        assert song.votes["Ana"][1] == pytest.approx(
-            first_order.index(song.path.name) / 10, abs=0.01
-        )
-        assert song.votes[ben][1] == pytest.approx(
-            second_order.index(song.path.name) / 10, abs=0.01
-        )
+        votes = {one.row.listener: one.values for one in song.responses}
+        assert votes["Ana"][1] == pytest.approx(first_order.index(song.path.name) / 10, abs=0.01)
+        assert votes[ben][1] == pytest.approx(second_order.index(song.path.name) / 10, abs=0.01)
 
 
 def test_each_save_has_a_new_name_and_the_command_follows(visit, songs, tmp_path, monkeypatch):

@@ -33,7 +33,7 @@ def read(music, *paths, **options):
 
 
 def votes(song):
-    return {name: (round(v, 6), round(a, 6)) for name, (v, a) in song.votes.items()}
+    return {name: (round(v, 6), round(a, 6)) for name, (v, a), _ in song.responses}
 
 
 @pytest.mark.parametrize("column", ["listener", "Rater", "participant", "SUBJECT"])
@@ -45,19 +45,19 @@ def test_a_clips_rating_is_the_mean_of_its_listeners(music, tmp_path, column):
         table(tmp_path / "c.csv", range(2), header, ",'=Ben", shift=0.2),
     ]
     songs = read(music, *tables).songs
-    assert votes(songs[0]) == {"Zoë B": (-0.3, 0.3), "=Ben": (-0.1, 0.3)}
+    assert votes(songs[0]) == {"zoë b": (-0.3, 0.3), "=ben": (-0.1, 0.3)}
     assert songs[0].rating == pytest.approx((-0.2, 0.3))
-    assert [list(song.votes) for song in songs[2:]] == [["Zoë B"]] * 3
+    assert [list(votes(song)) for song in songs[2:]] == [["zoë b"]] * 3
     rows = [row for path in tables for row in path.read_text().splitlines()]
     (tmp_path / "all.csv").write_text("\n".join(rows))
-    assert read(music, tmp_path / "all.csv").songs == songs
+    assert list(map(votes, read(music, tmp_path / "all.csv").songs)) == list(map(votes, songs))
 
 
 def test_unnamed_tables_are_one_listener_until_they_disagree(music, tmp_path):
     first, more = table(tmp_path / "a.csv", range(3)), table(tmp_path / "b.csv", range(3, 6))
     copy = shutil.copy(first, tmp_path / "copy.csv")
     found = read(music, first, more, first, copy)
-    assert [list(song.votes) for song in found.songs] == [[""]] * 6
+    assert [list(votes(song)) for song in found.songs] == [[""]] * 6
     assert not list(found.problems)
     found = read(music, first, more, table(tmp_path / "c.csv", [0], shift=0.2))
     assert votes(found.songs[0]) == {"": (-0.3, 0.3), " unnamed 2": (-0.1, 0.3)}
@@ -155,5 +155,5 @@ def test_a_folder_gives_each_listeners_newest_table_of_the_newest_kit(music, tmp
     ]:
         path = downloads / f"ratings-{name}-{time}.csv"
         table(path, range(5), SAVED, f",0,,{name},kit-{kit:08}", shift)
-    assert votes(read(music, downloads).songs[0]) == {"Ana": (-0.1, 0.3), "Ben": (-0.3, 0.3)}
+    assert votes(read(music, downloads).songs[0]) == {"ana": (-0.1, 0.3), "ben": (-0.3, 0.3)}
     assert "ratings-Ben-20270101-120000.csv" in capsys.readouterr().err

@@ -13,6 +13,7 @@ from mer_tf.conventions import AXES, DEFAULT, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Dataset, Unreadable, require_ratings, sample
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import metrics
+from mer_tf.evaluation.agreement import agreement
 from mer_tf.inference.model_folder import SongId
 from mer_tf.models.network import Network
 from mer_tf.models.trained import Trained
@@ -129,7 +130,9 @@ def transfer(
     if target.rated:
         model, lesson = _learn_ratings(model, base.network, inputs, target.rated)
         rated, notes = lesson.rated, notes + lesson.notes
-        results["leave_one_out"] = metrics.score(rated.ratings, rated.after)
+        results["leave_one_out"] = metrics.score(rated.ratings, rated.after) | agreement(
+            rated.panel
+        )
     card = dataclasses.replace(
         model.card,
         settings=base.card.settings | {"adaptation": options.model_dump(mode="json")},

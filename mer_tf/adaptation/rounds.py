@@ -6,7 +6,6 @@ one would be scored on clips that it already knows.
 
 import dataclasses
 import hashlib
-import unicodedata
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from mer_tf import audio
 from mer_tf.adaptation import few_shot
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Song
+from mer_tf.evaluation.agreement import Panel
 from mer_tf.inference.kept_ratings import KeptRatings
 from mer_tf.inference.model_folder import SongId
 
@@ -45,6 +45,8 @@ class RatedClips(NamedTuple):
     """By the model that adaptation started from."""
     after: FloatArray
     """By the adapted model, with that clip's own rating left out."""
+    panel: Panel
+    """Each listener's part in `ratings`."""
 
 
 class Lesson(NamedTuple):
@@ -79,7 +81,7 @@ def add_round(
         index = places[key] = places[key] if key in places else next(copies, len(clips))
         blind = clips[index][-1] if index < len(clips) else answer
         clips[index : index + 1] = [(key, song.path.name, embedding, emotion, blind)]
-        for name, rating in song.votes.items():
+        for name, rating, _ in song.responses:
             if (vote := (index, _hashed(name))) not in votes or not np.allclose(
                 votes[vote][1], rating
             ):
@@ -107,7 +109,8 @@ def learn(basis: few_shot.Basis, kept: KeptRatings) -> Lesson:
     change = np.hstack([kept.embedding, kept.emotion]) @ fit.kernel + fit.bias
     left_out = np.clip(kept.emotion + change, -1, 1)
     left_out[clips] = fit.left_out
-    rated = RatedClips(kept.names[clips].tolist(), means, kept.left_out[clips], fit.left_out)
+    panel = Panel.numbered(kept.clip[counted], kept.listener[counted], kept.rating[counted])
+    rated = RatedClips(kept.names[clips].tolist(), means, kept.left_out[clips], fit.left_out, panel)
     notes = [_what_was_learnt(fit, len(clips), rounds=len(np.unique(kept.round[counted])))]
     for number in np.unique(kept.round[~counted]):
         own = ~counted & (kept.round == number)
@@ -138,5 +141,4 @@ def _what_was_learnt(fit: few_shot.Fit, clips: int, rounds: int) -> str:
 
 
 def _hashed(name: str) -> str:
-    folded = unicodedata.normalize("NFKC", name).casefold()
-    return hashlib.sha256(folded.encode(errors="replace")).hexdigest()[:12]
+    return hashlib.sha256(name.encode(errors="replace")).hexdigest()[:12]

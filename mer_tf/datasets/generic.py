@@ -7,7 +7,7 @@ from mer_tf.conventions import AXES
 from mer_tf.datasets import kit_tables, quadrants
 from mer_tf.datasets.file_names import Finder
 from mer_tf.datasets.scales import Scale, values_of
-from mer_tf.datasets.songs import Dataset
+from mer_tf.datasets.songs import Dataset, Song
 from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
@@ -34,16 +34,18 @@ def read_generic(dataset: Dataset, scale: Scale, timelines: bool) -> None:
         dataset.rate((row, row.text("file"), song, rating_of(row, own)) for row, song in rows)
         for row, song in rows:
             if song is not None:
-                song.split, song.artist, song.genre = (
-                    _split(row),
-                    row.text("artist"),
-                    row.text("genre"),
-                )
+                describe(song, row)
     if timelines and (timeline := find_table(dataset.folder, "timeline")):
         table = read_table(timeline, ["file", "time", *AXES])
         scale.check(table, dataset.problems, songs=len({row.text("file") for row in table}))
         dataset.add_timeline(table, finder.song, lambda row: [(row.value("time"), scale.pair(row))])
     dataset.songs.sort(key=lambda song: song.path)
+
+
+def describe(song: Song, row: Row) -> None:
+    """With a row for each listener, these columns may be filled in a song's first row alone."""
+    song.split = _split(row) or song.split
+    song.artist, song.genre = row.text("artist") or song.artist, row.text("genre") or song.genre
 
 
 def scale_of(table: list[Row], scale: Scale, dataset: Dataset, is_inherited: bool = False) -> Scale:

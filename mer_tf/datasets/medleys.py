@@ -66,9 +66,9 @@ def with_timelines(dataset: Dataset, skip_seconds: float = 0) -> list[Song]:
     """The songs that have a timeline, which loses its first `skip_seconds`."""
     for song in dataset.songs:
         is_rated_by_its_mean = song.rating is not None and song.rating == song.timeline_mean
-        song.timeline = {
-            time: value for time, value in song.timeline.items() if time >= skip_seconds
-        }
+        for timeline in (song.timeline, *song.timelines.values()):
+            for time in [time for time in timeline if time < skip_seconds]:
+                del timeline[time]
         if is_rated_by_its_mean:
             song.rating = song.timeline_mean
     songs = [song for song in dataset.songs if song.timeline]

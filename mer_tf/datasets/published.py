@@ -2,6 +2,7 @@
 
 import math
 import re
+import statistics
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -11,12 +12,14 @@ import numpy as np
 from mer_tf.conventions import AXES, EMOTIONS
 from mer_tf.datasets import quadrants
 from mer_tf.datasets.scales import Scale
-from mer_tf.datasets.songs import Dataset, Song
+from mer_tf.datasets.songs import Dataset, Response, Song
 from mer_tf.datasets.tables import MissingHeader, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
 _TABLE = r"\.(csv|tsv|txt|xlsx)"
 _EMOTIFY_GENRES = ("classical", "rock", "electronic", "pop")
+_EMOTIFY_LISTENER = ("age", "gender", "mothertongue", "mood")
+"""It names no listeners, so rows that agree in all of these count as one listener's."""
 
 
 class Context(NamedTuple):
@@ -100,16 +103,35 @@ def _ch818(context: Context) -> None:
     if len(valence) != len(arousal):
         raise DatasetError(f"{table}: the two sheets differ in length; give each a row per song")
 
-    def mean(row: Row, axis: str) -> float:
-        values = [scale.convert(row.value(name), row, axis) for name in list(row.columns)[1:]]
-        given = [value for value in values if not math.isnan(value)]
-        return sum(given) / len(given) if given else math.nan
+    def values(row: Row, axis: str) -> list[float]:
+        return [scale.convert(row.value(name), row, axis) for name in list(row.columns)[1:]]
 
-    songs = _by_number(context.dataset)
-    context.dataset.rate(
-        (first, f"song {n}", songs.get(n), (mean(first, "valence"), mean(second, "arousal")))
-        for n, (first, second) in enumerate(zip(valence, arousal, strict=True), 1)
+    rows = zip(valence, arousal, strict=True)
+    _rate_by_raters(
+        context.dataset,
+        _by_number(context.dataset),
+        [(first, values(first, "valence"), values(second, "arousal")) for first, second in rows],
     )
+
+
+def _rate_by_raters(
+    dataset: Dataset,
+    songs: dict[float, Song],
+    rows: Sequence[tuple[object, list[float], list[float]]],
+) -> None:
+    """Row n is song n: where it stands, and each rater's valence and arousal, which may be NaN."""
+    entries = []
+    for n, (where, *axes) in enumerate(rows, 1):
+        valence, arousal = (
+            statistics.fmean([x for x in values if not math.isnan(x)] or [math.nan])
+            for values in axes
+        )
+        entries.append((where, f"song {n}", songs.get(n), (valence, arousal)))
+    dataset.rate(entries)
+    for n, (_, *axes) in enumerate(rows, 1):
+        if n in songs:
+            pairs = enumerate(zip(*axes, strict=False), 1)
+            songs[n].responses = [Response(str(k), x) for k, x in pairs if not math.isnan(sum(x))]
 
 
 def _amg1608(context: Context) -> None:
@@ -127,15 +149,15 @@ def _amg1608(context: Context) -> None:
     usual = np.all(labels == np.median(labels, axis=(0, 1)), axis=2)
     given = ~np.isnan(labels).any(axis=2) & ~(usual & (usual.mean() > 0.5))
     songs = _by_number(context.dataset)
-    entries = []
-    for n, (pairs, heard) in enumerate(zip(labels, given, strict=True), 1):
+    rows = []
+    for n, pairs in enumerate(np.where(given[..., None], labels, np.nan).transpose(0, 2, 1), 1):
         where = f"{table}, row {n}"
         valence, arousal = (
-            float(np.mean([scale.convert(v, where, axis) for v in values] or [math.nan]))
-            for axis, values in zip(AXES, pairs[heard].T, strict=True)
+            [scale.convert(value, where, axis) for value in values]
+            for axis, values in zip(AXES, pairs.tolist(), strict=True)
         )
-        entries.append((where, f"song {n}", songs.get(n), (valence, arousal)))
-    context.dataset.rate(entries)
+        rows.append((where, valence, arousal))
+    _rate_by_raters(context.dataset, songs, rows)
     info = np.asarray(content.get("song_info", []))
     if info.shape == (len(labels), 2):
         for n, artist in enumerate(info[:, 0], 1):
@@ -181,7 +203,12 @@ def _emotify(context: Context) -> None:
             [[felt.convert(row.value(name), row, name) for name in columns] for row in rows]
         )
         # A blank is an emotion that the listener did not mark.
-        song.emotions = tuple(((np.nan_to_num(marks, nan=-1) + 1) / 2).mean(axis=0).tolist())
+        marks = (np.nan_to_num(marks, nan=-1) + 1) / 2
+        song.emotions = tuple(marks.mean(axis=0).tolist())
+        song.responses = [
+            Response(" ".join(map(row.text, _EMOTIFY_LISTENER)), tuple(own), row)
+            for row, own in zip(rows, marks.tolist(), strict=True)
+        ]
         song.artist, song.genre = artists.get(track, ""), genre
 
 

@@ -2,33 +2,23 @@
 
 import dataclasses
 import math
-import statistics
-import unicodedata
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
 
 from mer_tf.audio import Clip
 from mer_tf.datasets import kit_tables
 from mer_tf.datasets.file_names import Finder
-from mer_tf.datasets.generic import rated_rows, rating_of, scale_of
+from mer_tf.datasets.generic import describe, rated_rows, rating_of, scale_of
 from mer_tf.datasets.scales import Scale
-from mer_tf.datasets.songs import Dataset, Song
+from mer_tf.datasets.songs import Dataset, Response, Song, mean_of
 from mer_tf.datasets.tables import Row
 from mer_tf.errors import DatasetError
 from mer_tf.system.console import Problems, say
 
 MIN_RATINGS = 5
 _OPTION = "--ratings-scale "
-_NAME_COLUMNS = ("listener", "rater", "participant", "subject")
 
-
-class _Vote(NamedTuple):
-    rating: tuple[float, float]
-    row: Row
-
-
-type _Votes = dict[Clip, _Vote]
+type _Votes = dict[Clip, Response]
 """One listener's."""
 
 
@@ -40,25 +30,42 @@ def read_ratings(
     *,
     earlier: int = 0,
 ) -> Dataset:
-    """A song for each rated clip, with its listeners' `votes`. Their mean is its `rating`.
+    """A song for each rated clip, with its listeners' `responses`. Their mean is its `rating`.
 
     `scale` is the target's, which holds unless one is `declared` for these tables. `earlier` is the
     number of clips that the model has already learnt from.
     """
-    tables = _tables(paths)
-    ratings = Dataset(Path(", ".join(map(str, tables))), "ratings", [])
-    finder = Finder(Dataset(target.folder, target.layout, list(target.songs)))
     scale = (
         Scale.parse(declared, _OPTION) if declared else dataclasses.replace(scale, option=_OPTION)
     )
+    ratings = _read(paths, scale, target, is_inherited=not declared)
+    require_ratings(ratings.folder, len(ratings.songs), earlier)
+    if not earlier:
+        ratings.require_variety()
+    return ratings
+
+
+def read_scored_ratings(paths: Sequence[Path], scale: Scale, music: Dataset) -> Dataset:
+    """Likewise to score against, for which any number will do."""
+    ratings = _read(paths, scale, music, is_inherited=not scale.declared)
+    for song in ratings.songs:
+        for row in filter(None, (response.row for response in song.responses)):
+            describe(song, row)
+    return ratings
+
+
+def _read(paths: Sequence[Path], scale: Scale, target: Dataset, *, is_inherited: bool) -> Dataset:
+    tables = _tables(paths)
+    ratings = Dataset(Path(", ".join(map(str, tables))), "ratings", [])
+    finder = Finder(Dataset(target.folder, target.layout, list(target.songs)))
     listeners = _Listeners(ratings.problems)
     useless = []
     for path in tables:
         rows, own = rated_rows(path), scale
-        if declared:
-            scale.check(rows, ratings.problems)
-        else:
+        if is_inherited:
             own = scale_of(rows, scale, ratings, is_inherited=True)
+        else:
+            scale.check(rows, ratings.problems)
         clips = [_clip(row, _song(row, finder, target.folder, ratings.problems)) for row in rows]
         if cause := _why_useless(rows, clips, own, target.folder):
             useless.append(f"{path}: {cause}")
@@ -70,9 +77,6 @@ def read_ratings(
     for problem in useless:
         ratings.problems.add(problem)
     ratings.songs = listeners.songs()
-    require_ratings(ratings.folder, len(ratings.songs), earlier)
-    if not earlier:
-        ratings.require_variety()
     return ratings
 
 
@@ -100,14 +104,15 @@ class _Listeners:
     def __init__(self, problems: Problems) -> None:
         self._problems = problems
         self._votes: dict[str, _Votes] = {}
+        """By folded name."""
 
     def add(self, name: str, votes: _Votes) -> None:
-        name = _spelling(name, self._votes) if name else self._unnamed(votes)
+        name = name or self._unnamed(votes)
         if clash := self._clash(name, votes):
             first, second = clash
             raise DatasetError(
-                f"{second}: {name} rates {second.text('file')} otherwise than in {first}; give only "
-                "the newer table, or tell two listeners apart by their names"
+                f"{second}: {first.listener} rates {second.text('file')} otherwise than in {first}; give "
+                "only the newer table, or tell two listeners apart by their names"
             )
         self._votes[name] = votes | self._votes.get(name, {})
 
@@ -115,10 +120,9 @@ class _Listeners:
         songs: dict[Clip, Song] = {}
         for name in sorted(self._votes):
             for clip, vote in self._votes[name].items():
-                songs.setdefault(clip, Song(clip)).votes[name] = vote.rating
+                songs.setdefault(clip, Song(clip)).responses.append(vote._replace(listener=name))
         for song in songs.values():
-            valence, arousal = map(statistics.fmean, zip(*song.votes.values(), strict=True))
-            song.rating = valence, arousal
+            song.rating = mean_of(vote.values for vote in song.responses)
         return sorted(songs.values(), key=lambda s: (s.path, s.clip.start, s.clip.end or math.inf))
 
     def _unnamed(self, votes: _Votes) -> str:
@@ -137,47 +141,26 @@ class _Listeners:
     def _clash(self, name: str, votes: _Votes) -> tuple[Row, Row] | None:
         known = self._votes.get(name, {})
         for clip, vote in votes.items():
-            if clip in known and math.dist(known[clip].rating, vote.rating) > 1e-9:
-                return known[clip].row, vote.row
+            earlier = known.get(clip, vote)
+            if earlier.row and vote.row and math.dist(earlier.values, vote.values) > 1e-9:
+                return earlier.row, vote.row
         return None
 
 
 def _by_listener(
     rows: list[Row], clips: list[Clip | None], scale: Scale, ratings: Dataset
 ) -> dict[str, _Votes]:
-    """One table's votes. Each listener's rows are checked as those of any table are."""
-    groups: dict[str, list[tuple[Row, Clip | None]]] = {}
-    for row, clip in zip(rows, clips, strict=True):
-        groups.setdefault(_spelling(_name(row), groups), []).append((row, clip))
+    """One table's votes, by folded name. Its rows are checked as those of any table are."""
+    songs = {clip: Song(clip) for clip in clips if clip}
+    ratings.rate(
+        (row, row.text("file"), songs[clip] if clip else None, rating_of(row, scale))
+        for row, clip in zip(rows, clips, strict=True)
+    )
     found: dict[str, _Votes] = {}
-    for name, group in groups.items():
-        songs = {clip: Song(clip) for _, clip in group if clip}
-        entries = [
-            (row, row.text("file"), songs[clip] if clip else None, rating_of(row, scale))
-            for row, clip in group
-        ]
-        ratings.rate(entries)
-        found[name] = {
-            song.clip: _Vote(rating, row)
-            for row, _, song, rating in entries
-            if song and not math.isnan(sum(rating))
-        }
+    for clip, song in songs.items():
+        for response in song.responses:
+            found.setdefault(response.listener, {})[clip] = response
     return found
-
-
-def _name(row: Row) -> str:
-    """Without the apostrophe that keeps a spreadsheet from reading it as a formula."""
-    column = next((name for name in _NAME_COLUMNS if name in row.columns), _NAME_COLUMNS[0])
-    return " ".join(row.text(column).removeprefix("'").split())
-
-
-def _spelling(name: str, known: Iterable[str]) -> str:
-    """`name` as it was first written, in whatever case."""
-
-    def folded(text: str) -> str:
-        return unicodedata.normalize("NFKC", text).casefold()
-
-    return next((other for other in known if folded(other) == folded(name)), name)
 
 
 def _why_useless(rows: list[Row], clips: list[Clip | None], scale: Scale, music: Path) -> str:
@@ -201,13 +184,13 @@ def _song(row: Row, finder: Finder, music: Path, problems: Problems) -> Song | N
     in_music = finder.named(kit_tables.name_in_music(name), music)
     if kit_tables.has_id(row):
         return in_music
-    beside = finder.song(row)
+    beside = finder.named(name, row.path.parent)
     if beside and in_music and beside is not in_music:
         problems.add(
             f"{row}: {name} is taken to be {beside.path}; if you mean {in_music.path}, write that "
             "song's whole path"
         )
-    return beside or in_music
+    return beside or in_music or finder.by_bare_name(name, row)
 
 
 def _clip(row: Row, song: Song | None) -> Clip | None:

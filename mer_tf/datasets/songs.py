@@ -2,18 +2,38 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
+import statistics
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import NamedTuple
 
 from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
-from mer_tf.datasets.tables import Row
+from mer_tf.datasets.tables import Row, folded
 from mer_tf.errors import DatasetError
 from mer_tf.system.console import Problems
 
+type Timeline = dict[float, tuple[float, float]]
+"""Valence and arousal by time in seconds."""
 type Unreadable = dict[Path, str]
 """The songs that a step could not read, and why. Steps return this beside their result."""
+
+
+class Response(NamedTuple):
+    """One listener's rating of a song. A table that names no listeners gives one without a name."""
+
+    listener: str
+    """Folded."""
+    values: tuple[float, ...]
+    """Valence and arousal, or else `EMOTIONS`."""
+    row: Row | None = None
+    """Its further columns describe the song or the listener."""
+
+
+def mean_of(ratings: Iterable[Sequence[float]]) -> tuple[float, float]:
+    valence, arousal = map(statistics.fmean, zip(*ratings, strict=True))
+    return valence, arousal
 
 
 @dataclass
@@ -23,14 +43,15 @@ class Song:
     split: str = ""
     artist: str = ""
     genre: str = ""
-    timeline: dict[float, tuple[float, float]] = field(default_factory=dict)
-    """Valence and arousal by time in seconds."""
+    timeline: Timeline = field(default_factory=dict)
     emotions: tuple[float, ...] | None = None
     """The share of its listeners who felt each of `EMOTIONS`."""
     listeners: str = ""
     """The name of its set, once it is a source to train on."""
-    votes: dict[str, tuple[float, float]] = field(default_factory=dict)
-    """From `--ratings`: each listener's own rating, by their name. `rating` is the mean."""
+    responses: list[Response] = field(default_factory=list)
+    """`rating`, or else `emotions`, is their mean."""
+    timelines: dict[str, Timeline] = field(default_factory=dict)
+    """Each listener's own, if `timeline` is the mean of several."""
     excerpt: str = ""
     """Names its music, where a published set has that in more than one file."""
 
@@ -46,10 +67,7 @@ class Song:
 
     @property
     def timeline_mean(self) -> tuple[float, float] | None:
-        if not self.timeline:
-            return None
-        valence, arousal = (sum(x) / len(x) for x in zip(*self.timeline.values(), strict=True))
-        return valence, arousal
+        return mean_of(self.timeline.values()) if self.timeline else None
 
     @property
     def path(self) -> Path:
@@ -105,8 +123,8 @@ class Dataset:
                 )
 
     def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:
-        """Give songs their ratings. An entry is (where it stands, the name there, song, rating)."""
-        first: dict[int, object] = {}
+        """Give songs their listeners' mean rating. An entry is (where it stands, its name, song, rating)."""
+        given: dict[int, tuple[Song, dict[str, list[tuple[object, Response]]]]] = {}
         for where, name, song, rating in entries:
             if math.isnan(sum(rating)):
                 if not all(map(math.isnan, rating)):
@@ -115,15 +133,36 @@ class Dataset:
                     )
             elif song is None:
                 self.problems.add(f"{where}: {name or 'this row'} has a rating but no audio")
-            elif song.rating is None:
-                song.rating, first[id(song)] = rating, where
-            elif song.rating == rating:
-                self.problems.add(f"{where}: a duplicate of {first[id(song)]}; {name} counts once")
             else:
-                raise DatasetError(
-                    f"{where}: a duplicate of {first[id(song)]} with another rating for {name}; "
-                    "keep one row"
-                )
+                row = where if isinstance(where, Row) else None
+                response = Response(folded(row.listener) if row else "", rating, row)
+                _, by_listener = given.setdefault(id(song), (song, {}))
+                own = by_listener.setdefault(response.listener, [])
+                if own and not response.listener:
+                    self._note_duplicate(where, name, own[0][0], own[0][1].values == rating)
+                else:
+                    own.append((where, response))
+        repeats = []
+        for song, by_listener in given.values():
+            repeats += [own[1][0] for own in by_listener.values() if len(own) > 1]
+            song.responses = [
+                own[0][1]._replace(values=mean_of(response.values for _, response in own))
+                for own in by_listener.values()
+            ]
+            song.rating = mean_of(response.values for response in song.responses)
+        if repeats:
+            self.problems.add(
+                f"{repeats[0]}: its listener rated that song before; each such duplicate "
+                f"({len(repeats)} in all) is averaged with the first rating"
+            )
+
+    def _note_duplicate(self, where: object, name: str, first: object, is_same: bool) -> None:
+        if not is_same:
+            raise DatasetError(
+                f"{where}: a duplicate of {first} with another rating for {name}; keep one row, or name "
+                "each row's listener in a column called listener"
+            )
+        self.problems.add(f"{where}: a duplicate of {first}; {name} counts once")
 
     def add_timeline(
         self,
@@ -132,7 +171,7 @@ class Dataset:
         points: Callable[[Row], Iterable[tuple[float, tuple[float, float]]]],
     ) -> None:
         """Give songs the (time, rating) points of each row. Blank points stay unrated."""
-        orphans = set()
+        orphans, rated = set(), {}
         for row in rows:
             song = find(row)
             if song is None:
@@ -141,10 +180,17 @@ class Dataset:
                     orphans.add(name)
                     self.problems.add(f"{row}: {name} has a timeline but no audio")
                 continue
+            rated[id(song)], own = song, song.timelines.setdefault(folded(row.listener), {})
             for time, rating in points(row):
                 if not time >= 0:
                     raise DatasetError(f"{row}: the time is blank or negative; give seconds")
-                if time in song.timeline:
+                if time in own:
                     raise DatasetError(f"{row}: a duplicate of {time:g} s in {song.path}; keep one")
                 if not math.isnan(sum(rating)):
-                    song.timeline[time] = rating
+                    own[time] = rating
+        for song in rated.values():
+            every = list(song.timelines.values())
+            for time in dict.fromkeys(itertools.chain(*every)):
+                song.timeline[time] = mean_of(own[time] for own in every if time in own)
+            if len(every) == 1:
+                song.timelines = {}

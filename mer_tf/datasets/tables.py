@@ -22,6 +22,14 @@ _TITLE_ROWS = 50
 _NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?", re.IGNORECASE)
 _SWALLOWED_ROW = re.compile(r"[\r\n][^\r\n]*[,;\t]\s*-?[\d.]+[,;\t]\s*-?[\d.]")
 BLANKS = {"", "na", "n/a", "#n/a", "nan", "null", "none", "-"}
+_USUAL_NAMES = {
+    name: [word + end for word in words for end in ("", "name", "path", "id", "number")]
+    for name, words in {
+        "file": ("file", "clip", "stimulus", "track", "song"),
+        "listener": ("listener", "rater", "participant", "subject", "annotator"),
+    }.items()
+}
+"""In a table with a column of files, the first of these that it has goes by that name too."""
 
 
 class MissingHeader(DatasetError):
@@ -42,6 +50,11 @@ class Row:
         """The cell without padding; empty where the table or the row lacks the column."""
         index = self.columns.get(column, len(self.cells))
         return self.cells[index] if index < len(self.cells) else ""
+
+    @property
+    def listener(self) -> str:
+        """Without the apostrophe that keeps a spreadsheet from reading the name as a formula."""
+        return " ".join(self.text("listener").removeprefix("'").split())
 
     def value(self, column: str) -> float:
         """The cell as a number, with a decimal point or comma; NaN where it is blank."""
@@ -75,15 +88,11 @@ def read_table(
             for position, (number, header) in enumerate(rest):
                 names = [normalised(cell) if required else str(i) for i, cell in enumerate(header)]
                 below = rest[position + 1 :]
-                named = [c for c in (required, or_else) if c and set(c) <= set(names)]
+                columns = _columns(names, by_usual_names="file" in required)
+                named = [c for c in (required, or_else) if c and set(c) <= columns.keys()]
                 if named or (not required and _heads_numbers(header, below)):
-                    return _rows(
-                        path,
-                        number,
-                        names,
-                        named[0] if named else [],
-                        itertools.chain(below, lines),
-                    )
+                    head = Row(path, number, columns, names)
+                    return _rows(head, named[0] if named else [], itertools.chain(below, lines))
     except OSError as error:
         raise DatasetError(f"{path}: {error.strerror or error}; check the path") from error
     except (csv.Error, zipfile.BadZipFile, KeyError) as error:
@@ -99,22 +108,24 @@ def _heads_numbers(header: list[str], below: list[tuple[int, list[str]]]) -> boo
     )
 
 
-def _rows(
-    path: Path,
-    header_number: int,
-    names: list[str],
-    required: Sequence[str],
-    lines: Iterable[tuple[int, list[str]]],
-) -> list[Row]:
-    for name in required:
-        if names.count(name) > 1:
-            raise DatasetError(
-                f"{path}, row {header_number}: two columns are named {name}; keep one"
-            )
+def _columns(names: list[str], *, by_usual_names: bool) -> dict[str, int]:
     columns = {name: names.index(name) for name in names}
+    for name, usual in _USUAL_NAMES.items() if by_usual_names else ():
+        if found := [columns[other] for other in usual if other in columns]:
+            columns[name] = found[0]
+    return columns
+
+
+def _rows(
+    header: Row, required: Sequence[str], lines: Iterable[tuple[int, list[str]]]
+) -> list[Row]:
+    path, names = header.path, header.cells
+    for name in map(header.text, required):
+        if names.count(name) > 1:
+            raise DatasetError(f"{header}: two columns are named {name}; keep one")
     rows = []
     for number, cells in lines:
-        row = Row(path, number, columns, cells)
+        row = Row(path, number, header.columns, cells)
         if len(cells) > len(names):
             raise DatasetError(
                 f"{row}: {len(cells)} cells under {len(names)} column names; name every column, "
@@ -122,7 +133,7 @@ def _rows(
             )
         if path.suffix.lower() != ".xlsx" and any(_SWALLOWED_ROW.search(cell) for cell in cells):
             raise DatasetError(f"{row}: a quote is not closed and takes in further rows; close it")
-        if not required or any(normalised(row.text(name)) != name for name in required):
+        if not required or any(normalised(row.text(x)) != header.text(x) for x in required):
             rows.append(row)
     return rows
 
@@ -156,3 +167,8 @@ def _trimmed(raw: Sequence[Any]) -> list[str]:
 def normalised(cell: str) -> str:
     """A name as it is compared: its letters and digits, in lower case."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", cell).lower()))
+
+
+def folded(name: str) -> str:
+    """A listener's, a group's or a file's name as it is compared: in any case and form of its letters."""
+    return unicodedata.normalize("NFKC", name).casefold()

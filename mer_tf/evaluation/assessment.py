@@ -7,10 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from mer_tf.audio import Clip
 from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Song, Unreadable
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import metrics
+from mer_tf.evaluation.agreement import Panel, agreement
 from mer_tf.inference.model import Model
 from mer_tf.inference.model_folder import KnownSongs, SongId
 from mer_tf.inference.pooling import NOT_MUSIC
@@ -43,6 +45,14 @@ class Assessment:
         return np.array([self.songs[index].rating for index in self.scored])
 
 
+def score_songs(
+    songs: Sequence[Song], estimate: FloatArray, columns: Sequence[str] = AXES
+) -> metrics.Scores:
+    """(songs, columns) against the songs' ratings or `EMOTIONS`, with their listeners' agreement."""
+    reference = np.array([song.rating if columns == AXES else song.emotions for song in songs])
+    return metrics.score(reference, estimate, columns) | agreement(Panel.of(songs), columns)
+
+
 def count_trained_on(known: KnownSongs, found: Assessment, names: Collection[str]) -> int:
     """How many of the songs with these file names a model trained on."""
     pairs = zip(found.songs, found.predictions, strict=True)
@@ -73,6 +83,14 @@ def of_any_sound(model: Model, songs: Sequence[Song], method: str) -> tuple[list
         f"The model hears no music in {len(refused)} of the songs, such as {songs[refused[0]].path.name}. "
         "Those are scored here, but predict needs --any-sound for them."
     ]
+
+
+def embed(model: Model, clips: Sequence[Clip]) -> dict[str, FloatArray]:
+    """The first clip's (1, width) embedding, as a record for the cache. For a worker process."""
+    found = model.predict(clips[0])
+    if found.reason:
+        raise AudioError(f"{clips[0].path}: {found.reason}")
+    return {"embedding": found.embedding[None]}
 
 
 def predict_songs(model: Model, songs: Sequence[Song]) -> Assessment:
@@ -119,9 +137,10 @@ def assess(
     found.notes += notes
     found.trained_on = list(itertools.compress(found.scored, _trained_on(model.card.known, pairs)))
     if found.scored and not every_song:
-        found.scores = metrics.score(found.reference, found.emotion[found.scored]) | {
-            "overlap": found.overlap
-        }
+        found.scores = score_songs(
+            [found.songs[index] for index in found.scored], found.emotion[found.scored]
+        )
+        found.scores["overlap"] = found.overlap
         if model.listeners in model.card.margins:
             inside = (
                 np.abs(found.reference - found.emotion[found.scored])

@@ -6,7 +6,7 @@ undefined, such as the correlation with a constant, is NaN, and null in JSON.
 
 import math
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -53,15 +53,20 @@ def ccc(reference: FloatArray, estimate: FloatArray) -> Any:
 METRICS: dict[str, Metric] = {f.__name__: f for f in (r2, pearson_r, squared_r, rmse, ccc)}
 
 
-def score(reference: FloatArray, estimate: FloatArray) -> Scores:
-    """Every metric on both axes of (songs, 2) arrays, with 95% bootstrap intervals."""
-    if reference.shape != estimate.shape or reference.shape[1:] != (2,) or not len(reference):
+def score(reference: FloatArray, estimate: FloatArray, columns: Sequence[str] = AXES) -> Scores:
+    """Every metric on each column of (songs, columns) arrays, with 95% bootstrap intervals."""
+    if not len(reference) or not reference.shape == estimate.shape == (
+        len(reference),
+        len(columns),
+    ):
         raise ValueError(
-            f"expected two arrays of (songs, 2), got {reference.shape}, {estimate.shape}"
+            f"expected two arrays of (songs, {len(columns)}), got {reference.shape}, {estimate.shape}"
         )
-    scores: Scores = {axis: {} for axis in AXES}
-    scores |= {"intervals": {axis: {} for axis in AXES}, "songs": len(reference)}
-    for axis, *pair in zip(AXES, reference.T.astype(float), estimate.T.astype(float), strict=True):
+    scores: Scores = {axis: {} for axis in columns}
+    scores |= {"intervals": {axis: {} for axis in columns}, "songs": len(reference)}
+    for axis, *pair in zip(
+        columns, reference.T.astype(float), estimate.T.astype(float), strict=True
+    ):
         for name, metric in METRICS.items():
             scores[axis][name] = number(metric(*pair))
             scores["intervals"][axis][name] = [number(end) for end in interval(metric, *pair)]
@@ -100,17 +105,27 @@ def table(scores: Scores, title: str, *, intervals: bool = False) -> Iterator[st
     def cell(value: float | None) -> str:
         return "" if value is None else f"{value:z.3f}"
 
-    width = 17 if intervals else 11
+    def line(label: str, cells: Iterable[str]) -> str:
+        return f"{label:<{indent}}" + "".join(
+            f"{text:>{17 if intervals else 11}}" for text in cells
+        )
+
+    columns, ceiling = list(scores["intervals"]), scores.get("ceiling")
+    names = list(scores[columns[0]])
+    indent = 2 + max(map(len, [*columns, "  ceiling" if ceiling else ""]))
     yield f"{title} ({scores['songs']} songs)"
-    yield " " * 9 + "".join(f"{name:>{width}}" for name in scores[AXES[0]])
-    for axis in AXES:
-        yield f"  {axis}" + "".join(f"{cell(value):>{width}}" for value in scores[axis].values())
+    yield line("", names)
+    for axis in columns:
+        yield line(f"  {axis}", map(cell, scores[axis].values()))
         if intervals:
-            spans = (
-                " to ".join(filter(None, map(cell, ends)))
-                for ends in scores["intervals"][axis].values()
-            )
-            yield "    95%  " + "".join(f"{span:>{width}}" for span in spans)
+            ends = scores["intervals"][axis].values()
+            yield line("    95%", (" to ".join(filter(None, map(cell, pair))) for pair in ends))
+        if ceiling:
+            yield line("    ceiling", (cell(ceiling[axis][name]) for name in names))
+    if found := scores.get("agreement"):
+        each = ", ".join(f"{axis} {cell(found[axis]['one_listener'])}" for axis in columns)
+        count = f"{found['listeners']} listeners, {found['ratings_per_song']:.1f} to a song"
+        yield f"  Agreement (ICC) of {count}: {each}"
 
 
 def _covariance(first: FloatArray, second: FloatArray) -> Any:

@@ -3,6 +3,7 @@
 import functools
 import warnings
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from mer_tf.conventions import AXES, FloatArray
 from mer_tf.datasets import Song, Unreadable, medleys
 from mer_tf.errors import AudioError
 from mer_tf.evaluation import assessment, metrics
+from mer_tf.evaluation.agreement import Panel, agreement
 from mer_tf.inference.model import Model
 from mer_tf.inference.model_folder import SongId
 
@@ -41,6 +43,32 @@ def score_timelines(
                     metrics.number(x) for x in metrics.interval(mean, values)
                 ]
     return scores
+
+
+def listeners_agreement(songs: Sequence[Song]) -> metrics.Scores:
+    """As `agreement`, on the movement within each song, and then the mean over songs."""
+    found = []
+    for song in songs:
+        steps = 1 + round(2 * max(song.timeline, default=0))
+        grids = [medleys.on_grid(replace(song, timeline=x), steps) for x in song.timelines.values()]
+        listener, step = np.nonzero(~np.isnan(every := np.reshape(grids, (-1, steps, 2)))[..., 0])
+        found.append(agreement(Panel.numbered(step, listener, every[listener, step])))
+    if not (found := list(filter(None, found))):
+        return {}
+
+    def mean(part: str, axis: str, name: str) -> float | None:
+        values = [x for one in found if (x := one[part][axis][name]) is not None]
+        return metrics.number(np.mean(values)) if values else None
+
+    merged = {
+        part: {axis: {name: mean(part, axis, name) for name in names} for axis in AXES}
+        for part, names in (("agreement", ("one_listener", "mean")), ("ceiling", METRICS))
+    }
+    size = {
+        "listeners": len({name for song in songs for name in song.timelines}),
+        "ratings_per_song": float(np.mean([len(song.timelines) or 1 for song in songs])),
+    }
+    return merged | {"agreement": size | merged["agreement"]}
 
 
 def one_value(estimate: FloatArray) -> FloatArray:
@@ -90,7 +118,7 @@ def assess_timelines(model: Model, songs: Sequence[Song]) -> TimelineAssessment:
             references.append(medleys.on_grid(song, len(result.time)))
             estimates.append(result.emotion)
             ids.append((SongId.of(song.path), ()))
-    scores = score_timelines(references, estimates)
+    scores = score_timelines(references, estimates) | listeners_agreement(songs)
     scores["one_value"] = score_timelines(references, list(map(one_value, estimates)))
     scores["overlap"], notes = (
         (static.overlap, static.notes) if static else assessment.overlap(model.card.known, ids)

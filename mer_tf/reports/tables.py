@@ -1,5 +1,6 @@
 """The tables of a report. A cell holds one value, so a table is the same on the page and as CSV."""
 
+import itertools
 from collections.abc import Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
@@ -83,15 +84,47 @@ def scores(named: dict[str, metrics.Scores], how_scored: str) -> list[Table]:
     header = ["Music", "Songs", *(axis.capitalize() + end for axis in AXES for end in ends)]
     found = []
     for metric, title in METRIC_NAMES.items():
-        rows = [
-            [name, one["songs"]]
-            + [x for axis in AXES for x in (one[axis][metric], *one["intervals"][axis][metric])]
-            for name, one in named.items()
-            if metric in one[AXES[0]]
-        ]
+        rows = []
+        for name, one in named.items():
+            if metric in one[AXES[0]]:
+                cells = [(one[axis][metric], *one["intervals"][axis][metric]) for axis in AXES]
+                rows.append([name, one["songs"], *itertools.chain(*cells)])
+                if "ceiling" in one:
+                    best = [(one["ceiling"][axis][metric], None, None) for axis in AXES]
+                    rows.append(
+                        [
+                            f"{one.get('rated', name)}: ceiling",
+                            one["songs"],
+                            *itertools.chain(*best),
+                        ]
+                    )
         note = f"{'Lower' if metric == 'rmse' else 'Higher'} is better. {how_scored}".strip()
         found += [Table(f"scores-{metric}", f"Scores: {title}", header, rows, note)] if rows else []
-    return found
+    return found + agreement(named)
+
+
+def agreement(named: dict[str, metrics.Scores]) -> list[Table]:
+    """One table, if any of the scores has several listeners."""
+    kinds = {"one_listener": "one listener", "mean": "their mean"}
+    header = [
+        "Music",
+        "Listeners",
+        *(f"{x.capitalize()}, {y}" for x in AXES for y in kinds.values()),
+    ]
+    rows = [
+        [
+            one.get("rated", name),
+            found["listeners"],
+            *(found[axis][kind] for axis in AXES for kind in kinds),
+        ]
+        for name, one in named.items()
+        if (found := one.get("agreement"))
+    ]
+    note = (
+        "The share of the variance that is due to the songs (ICC), in one listener's ratings and in the mean "
+        "of a song's listeners. The second is the ceiling of R²."
+    )
+    return [Table("agreement", "The listeners' agreement", header, rows, note)] if rows else []
 
 
 def each_rating(names: Sequence[str], given: Answers) -> Table:

@@ -18,6 +18,10 @@ _TERMS = {
     "orders are unrelated. It does not say which is right.",
     "Interval": "Other songs of the same kind would give other figures. The 95% interval, from low to "
     "high in the tables, is the range in which the true figure most likely lies.",
+    "Ceiling": "The score that a perfect model could expect. Listeners disagree, so the mean of a few of "
+    "them is partly chance.",
+    "Encoder": "What turns a song into numbers, from which a regressor learns the ratings.",
+    "Constant": "The simplest model: it gives every song the mean rating of the training songs.",
     "Leave-one-out": "Each rating is predicted by a model that learnt from all your other ratings, "
     "so it cannot just repeat what you told it.",
     "Held out": "Kept from training, so that it is a fair test.",

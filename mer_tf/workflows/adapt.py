@@ -7,6 +7,7 @@ import numpy as np
 from mer_tf.adaptation.pipeline import Transfer, prepare_target, transfer
 from mer_tf.datasets import Dataset
 from mer_tf.evaluation import metrics
+from mer_tf.evaluation.agreement import agreement
 from mer_tf.evaluation.assessment import Assessment, assess, count_trained_on
 from mer_tf.evaluation.comparison import Answers
 from mer_tf.evaluation.verdict import judge
@@ -56,7 +57,7 @@ def report_transfer(
     report.add_verdict(judge(before, after, given, seen))
     report.add_assessments(source, before, after)
     if done.rated and given:
-        unadapted = metrics.score(given.ratings, given.before)
+        unadapted = metrics.score(given.ratings, given.before) | agreement(done.rated.panel)
         report.results["adaptation"] = done.results | {"start_model": unadapted}
         report.scores["Your ratings, before adaptation"] = unadapted
         report.scores["Your ratings, each left out in turn"] = done.results["leave_one_out"]

@@ -5,15 +5,12 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from mer_tf.audio import windows
 from mer_tf.backend import tf
 from mer_tf.conventions import AXES, DEFAULT, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.errors import AudioError
-from mer_tf.evaluation import metrics
-from mer_tf.evaluation.assessment import Assessment, assess
+from mer_tf.evaluation.assessment import Assessment, assess, score_songs
 from mer_tf.export.trained import write_folder
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
@@ -74,9 +71,7 @@ class Run:
             kept = [index for index in found.scored if found.songs[index].listeners == name]
             if own := [found.songs[index] for index in kept]:
                 scores = {
-                    DEFAULT: metrics.score(
-                        np.array([song.rating for song in own]), found.emotion[kept]
-                    ),
+                    DEFAULT: score_songs(own, found.emotion[kept]),
                     "own": assess(exported.answering_as(name, any_sound=False), own).scores or {},
                 }
                 self.report.results.setdefault("sets", {})[name] = scores
