@@ -66,6 +66,12 @@ RatingsOption = Annotated[
         help="Ratings to learn from: a table, or a folder that the rating page saved to. Repeat it.",
     ),
 ]
+ByOption = Annotated[
+    str | None,
+    typer.Option(
+        metavar="COLUMN", help="Divide the songs or the listeners by this column of the ratings."
+    ),
+]
 RunOption = Annotated[
     Path | None, typer.Option(metavar="DIR", help="The run folder. [default: a new one in runs/]")
 ]

@@ -9,11 +9,8 @@ import typer
 import mer_tf
 from mer_tf.cli import common
 from mer_tf.cli.common import DatasetArgument, ModelOption, ScaleOption, finish
-from mer_tf.errors import DatasetError
+from mer_tf.errors import DatasetError, UsageError
 from mer_tf.system.console import say
-
-_ROUNDING = 0.005
-"""No listeners come this close to a model."""
 
 TimelineOption = Annotated[bool, typer.Option("--timeline", help="A value every half second.")]
 
@@ -72,39 +69,45 @@ def evaluate(
     split: Annotated[
         Literal["train", "validation", "test"] | None, typer.Option(help="Score this split alone.")
     ] = None,
+    ratings: Annotated[
+        list[Path] | None,
+        typer.Option(
+            metavar="FILE", help="A table to use instead of the dataset's own. Repeat it."
+        ),
+    ] = None,
+    by: common.ByOption = None,
 ) -> None:
     """Compare a model's answers with a dataset's ratings."""
-    from mer_tf.conventions import AXES
-    from mer_tf.datasets import Scale, medleys, read_dataset
-    from mer_tf.evaluation import assessment, metrics, timelines
+    from mer_tf.datasets import Scale, medleys, read_audio, read_dataset
+    from mer_tf.datasets.ratings import read_scored_ratings
+    from mer_tf.workflows import evaluate as steps
     from mer_tf.workflows.left_out import LeftOut
 
+    if timeline and (ratings or by is not None):
+        raise UsageError("--ratings and --by are for ratings of whole songs; leave out --timeline")
     opened = mer_tf.load(model, listeners=listeners)
     opened.require(timeline=timeline)
-    music = read_dataset(dataset, Scale.parse(scale), timelines=timeline)
-    if not timeline:
+    if ratings:
+        music = read_scored_ratings(ratings, Scale.parse(scale), read_audio(dataset))
+    else:
+        music = read_dataset(dataset, Scale.parse(scale), timelines=timeline)
+    if timeline:
+        rated = medleys.with_timelines(music)
+    elif not (rated := [song for song in music.songs if song.emotions]):
         music.require_ratings()
-    rated = medleys.with_timelines(music) if timeline else music.rated
+        rated = music.rated
     songs = [song for song in rated if split in (None, song.split)]
-    found = (timelines.assess_timelines if timeline else assessment.assess)(opened, songs)
-    scores, notes, left_out = found.scores, found.notes, LeftOut(music)
-    left_out.add(found.unreadable)
-    if scores and max(scores[axis]["rmse"] for axis in AXES) < _ROUNDING:
-        notes.append("These ratings are this model's own predictions, so the scores say nothing.")
-    for note in notes:
+    found = steps.of_timelines(opened, songs) if timeline else steps.of_songs(opened, songs, by)
+    (left_out := LeftOut(music)).add(found.unreadable)
+    for note in found.notes:
         say(note)
-    if scores is None:
+    if found.scores is None:
         raise DatasetError(
             f"{dataset}: no rated song is left to score; check --split and the ratings"
         )
     if style == "json":
-        problems = left_out.all_problems()
-        print(json.dumps(scores | {"notes": notes, "problems": problems}, indent=1))
+        further = {"notes": found.notes, "problems": left_out.all_problems()}
+        print(json.dumps(found.scores | further, indent=1))
     else:
-        print(*metrics.table(scores, "Scores", intervals=True), sep="\n")
-        if "one_value" in scores:
-            print(
-                *metrics.table(scores["one_value"], "One value for each song", intervals=True),
-                sep="\n",
-            )
+        print(*found.lines(), sep="\n")
     finish(left_out.songs)

@@ -1,0 +1,65 @@
+"""Dividing rated songs by a column of their table, which describes either the songs or the listeners."""
+
+import collections
+import dataclasses
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from mer_tf.datasets.songs import Response, Song, mean_of
+from mer_tf.datasets.tables import BLANKS, folded, normalised
+from mer_tf.errors import UsageError
+
+NO_VALUE = "(blank)"
+_OF_EVERY_LAYOUT = ("genre", "artist", "split")
+
+
+class Groups(NamedTuple):
+    songs: dict[str, list[Song]]
+    """By the column's value, the largest first. Each song has only that group's ratings."""
+    are_listeners: bool
+    """Whether several groups rated one song."""
+
+
+def divide(songs: Sequence[Song], column: str) -> Groups:
+    """Values that differ only in letter case are one, under their commonest spelling."""
+    name = normalised(column)
+    tables = {id(one.row.columns): one.row for song in songs for one in song.responses if one.row}
+    known = {other for row in tables.values() for other in row.columns}
+    known |= {other for other in _OF_EVERY_LAYOUT if any(getattr(song, other) for song in songs)}
+    if not name or name not in known:
+        there = ", ".join(sorted(filter(None, known))) or "none"
+        raise UsageError(f"--by {column}: the ratings have no such column; they have {there}")
+
+    spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
+    found: dict[str, list[Song]] = {}
+    for song in songs:
+        parts: dict[str, list[Response]] = {}
+        for response in song.responses or [Response("", song.rating or ())]:
+            value = _value(song, response, name)
+            spellings[folded(value)][value] += 1
+            parts.setdefault(folded(value), []).append(response)
+        for key, responses in parts.items():
+            found.setdefault(key, []).append(_rated_by(song, responses) if len(parts) > 1 else song)
+    order = sorted(found, key=lambda key: (-spellings[key].total(), key))
+    return Groups(
+        {spellings[key].most_common(1)[0][0]: found[key] for key in order},
+        sum(map(len, found.values())) > len(songs),
+    )
+
+
+def _value(song: Song, response: Response, column: str) -> str:
+    text = response.row.text(column) if response.row else ""
+    if column in _OF_EVERY_LAYOUT:
+        text = text or getattr(song, column)
+    return NO_VALUE if text.lower() in BLANKS - {"none"} else " ".join(text.split())
+
+
+def _rated_by(song: Song, responses: list[Response]) -> Song:
+    values = [response.values for response in responses]
+    if song.emotions:
+        return dataclasses.replace(
+            song, responses=responses, emotions=tuple(np.mean(values, axis=0))
+        )
+    return dataclasses.replace(song, responses=responses, rating=mean_of(values))
