@@ -64,7 +64,10 @@ class Examples:
 
     def only(self, songs: Iterable[Song]) -> Examples:
         wanted = {song.clip for song in songs}
-        kept = [index for index, song in enumerate(self.songs) if song.clip in wanted]
+        return self.take([index for index, song in enumerate(self.songs) if song.clip in wanted])
+
+    def take(self, kept: Sequence[int]) -> Examples:
+        """By index, as two sets may rate one clip."""
         return Examples([self.songs[i] for i in kept], [self.by_song[i] for i in kept], self.bins)
 
     def features(self, order: Iterable[int] | None = None) -> tf.data.Dataset:

@@ -9,11 +9,12 @@ from typing import Annotated
 import typer
 
 from mer_tf import __version__
-from mer_tf.cli import adapting, common, scoring, tools
+from mer_tf.cli import adapting, common, research, scoring, tools
 
 _COMMANDS = (
     scoring.predict,
     scoring.evaluate,
+    research.crossval,
     adapting.suggest,
     adapting.adapt,
     tools.features,

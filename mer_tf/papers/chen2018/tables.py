@@ -12,6 +12,7 @@ import numpy as np
 from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.evaluation import metrics
 from mer_tf.reports import charts
+from mer_tf.reports.latex import latex
 from mer_tf.reports.report import Report
 from mer_tf.reports.tables import METRIC_NAMES, Table
 from mer_tf.system import files
@@ -75,29 +76,6 @@ def add_to_report(report: Report, within: Experiment, across: Experiment, folder
         report.results.setdefault("tables", {})[name] = table._asdict()
         files.write_text(folder / f"{table.name}.tex", latex(table))
     report.sections += [_figure(across, axis) for axis in range(len(AXES))]
-
-
-def latex(table: Table) -> str:
-    def line(cells: Sequence[Any]) -> str:
-        texts = [
-            f"{c:.2f}" if isinstance(c, float) else (c or "--").replace("_", r"\_") for c in cells
-        ]
-        return " & ".join(texts)
-
-    rows = [rf"{line(row)} \\" for row in table.rows]
-    head = [r"\begin{table}", r"\centering", rf"\caption{{{line([table.title])}}}"]
-    head += [rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}", r"\hline"]
-    return "\n".join(
-        [
-            *head,
-            rf"{line(table.header)} \\ \hline",
-            *rows,
-            r"\hline",
-            r"\end{tabular}",
-            r"\end{table}",
-            "",
-        ]
-    )
 
 
 def _tables(within: Experiment, across: Experiment) -> Iterator[tuple[str, Table]]:
