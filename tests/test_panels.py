@@ -61,6 +61,16 @@ def test_a_songs_rating_is_the_mean_of_its_listeners_under_the_usual_names(folde
         divide(dataset.songs, "age")
 
 
+def test_two_groups_may_number_their_listeners_alike(folder):
+    rows = ["subject,group,song,valence,arousal", "1,Dutch,7,1,0", "1,Thai,7,0,1", "2,dutch.,7,0,0"]
+    (folder / "labels.csv").write_text("\n".join(rows))
+    groups = divide(read_dataset(folder).rated, "group").songs
+    assert {name: own[0].rating for name, own in groups.items()} == {
+        "Dutch": (0.5, 0),
+        "Thai": (0, 1),
+    }
+
+
 def test_a_name_that_fits_two_songs_is_refused(folder):
     (folder / "7.flac").touch()
     (folder / "labels.csv").write_text("clip,valence,arousal\n7,0,0")

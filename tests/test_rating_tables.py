@@ -33,7 +33,7 @@ def read(music, *paths, **options):
 
 
 def votes(song):
-    return {name: (round(v, 6), round(a, 6)) for name, (v, a), _ in song.responses}
+    return {name: (round(v, 6), round(a, 6)) for name, (v, a), *_ in song.responses}
 
 
 @pytest.mark.parametrize("column", ["listener", "Rater", "participant", "SUBJECT"])

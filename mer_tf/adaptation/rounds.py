@@ -81,7 +81,7 @@ def add_round(
         index = places[key] = places[key] if key in places else next(copies, len(clips))
         blind = clips[index][-1] if index < len(clips) else answer
         clips[index : index + 1] = [(key, song.path.name, embedding, emotion, blind)]
-        for name, rating, _ in song.responses:
+        for name, rating, *_ in song.responses:
             if (vote := (index, _hashed(name))) not in votes or not np.allclose(
                 votes[vote][1], rating
             ):

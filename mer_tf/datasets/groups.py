@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mer_tf.datasets.songs import Response, Song, mean_of
+from mer_tf.datasets.songs import Response, Song, mean_of, one_for_each_listener
 from mer_tf.datasets.tables import BLANKS, folded, normalised
 from mer_tf.errors import UsageError
 
@@ -36,10 +36,12 @@ def divide(songs: Sequence[Song], column: str) -> Groups:
     found: dict[str, list[Song]] = {}
     for song in songs:
         parts: dict[str, list[Response]] = {}
-        for response in song.responses or [Response("", song.rating or ())]:
+        # Two groups may both number their listeners from 1.
+        every = [part for one in song.responses for part in one.repeats or [one]]
+        for response in every or [Response("", song.rating or ())]:
             value = _value(song, response, name)
-            spellings[folded(value)][value] += 1
-            parts.setdefault(folded(value), []).append(response)
+            spellings[key := folded(value).rstrip(".")][value] += 1
+            parts.setdefault(key, []).append(response)
         for key, responses in parts.items():
             found.setdefault(key, []).append(_rated_by(song, responses) if len(parts) > 1 else song)
     order = sorted(found, key=lambda key: (-spellings[key].total(), key))
@@ -57,9 +59,10 @@ def _value(song: Song, response: Response, column: str) -> str:
 
 
 def _rated_by(song: Song, responses: list[Response]) -> Song:
-    values = [response.values for response in responses]
     if song.emotions:
-        return dataclasses.replace(
-            song, responses=responses, emotions=tuple(np.mean(values, axis=0))
-        )
-    return dataclasses.replace(song, responses=responses, rating=mean_of(values))
+        shares = tuple(np.mean([one.values for one in responses], axis=0))
+        return dataclasses.replace(song, responses=responses, emotions=shares)
+    responses = one_for_each_listener(responses)
+    return dataclasses.replace(
+        song, responses=responses, rating=mean_of(x.values for x in responses)
+    )

@@ -29,6 +29,20 @@ class Response(NamedTuple):
     """Valence and arousal, or else `EMOTIONS`."""
     row: Row | None = None
     """Its further columns describe the song or the listener."""
+    repeats: tuple[Response, ...] = ()
+    """Those of which it is the mean, if there are several under this name."""
+
+
+def one_for_each_listener(responses: Iterable[Response]) -> list[Response]:
+    by_listener: dict[str, list[Response]] = {}
+    for response in responses:
+        by_listener.setdefault(response.listener, []).append(response)
+    return [
+        own[0]._replace(values=mean_of(x.values for x in own), repeats=tuple(own))
+        if own[1:]
+        else own[0]
+        for own in by_listener.values()
+    ]
 
 
 def mean_of(ratings: Iterable[Sequence[float]]) -> tuple[float, float]:
@@ -124,7 +138,8 @@ class Dataset:
 
     def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:
         """Give songs their listeners' mean rating. An entry is (where it stands, its name, song, rating)."""
-        given: dict[int, tuple[Song, dict[str, list[tuple[object, Response]]]]] = {}
+        given: dict[int, tuple[Song, list[Response]]] = {}
+        unnamed: dict[int, tuple[object, tuple[float, float]]] = {}
         for where, name, song, rating in entries:
             if math.isnan(sum(rating)):
                 if not all(map(math.isnan, rating)):
@@ -135,21 +150,18 @@ class Dataset:
                 self.problems.add(f"{where}: {name or 'this row'} has a rating but no audio")
             else:
                 row = where if isinstance(where, Row) else None
-                response = Response(folded(row.listener) if row else "", rating, row)
-                _, by_listener = given.setdefault(id(song), (song, {}))
-                own = by_listener.setdefault(response.listener, [])
-                if own and not response.listener:
-                    self._note_duplicate(where, name, own[0][0], own[0][1].values == rating)
-                else:
-                    own.append((where, response))
+                listener = folded(row.listener) if row else ""
+                if not listener and (first := unnamed.get(id(song))):
+                    self._note_duplicate(where, name, first[0], first[1] == rating)
+                    continue
+                if not listener:
+                    unnamed[id(song)] = where, rating
+                given.setdefault(id(song), (song, []))[1].append(Response(listener, rating, row))
         repeats = []
-        for song, by_listener in given.values():
-            repeats += [own[1][0] for own in by_listener.values() if len(own) > 1]
-            song.responses = [
-                own[0][1]._replace(values=mean_of(response.values for _, response in own))
-                for own in by_listener.values()
-            ]
+        for song, responses in given.values():
+            song.responses = one_for_each_listener(responses)
             song.rating = mean_of(response.values for response in song.responses)
+            repeats += [again.row for one in song.responses for again in one.repeats[1:]]
         if repeats:
             self.problems.add(
                 f"{repeats[0]}: its listener rated that song before; each such duplicate "
