@@ -178,7 +178,8 @@ def test_vectors_from_another_machine_and_files_that_are_no_vectors(tmp_path):
 
 
 def test_a_sets_name_stays_text_in_latex():
-    text = latex(Table("", "R²", [r"\input{x}"], [["[50%] & $_"]]))
+    text = latex(Table("", "R²", [r"\input{x}"], [["[50%] & $_"], [-0.5]]))
+    assert "$-$0.50" in text
     assert r"\textbackslash{}input\{x\} \\" in text
     assert r"{[}50\%] \& \$\_ \\" in text
 

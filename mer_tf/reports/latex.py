@@ -1,5 +1,7 @@
 """A report's table as LaTeX that needs no package."""
 
+import re
+
 from mer_tf.reports.tables import Cell, Table
 
 _ESCAPES = str.maketrans(
@@ -9,6 +11,7 @@ _ESCAPES = str.maketrans(
     # After the end of a row, these would start its options.
     | {"[": "{[}", "*": "{*}"}
 )
+_MINUS = re.compile(r"(?<![^ (])-(?=\d)")
 
 
 def latex(table: Table) -> str:
@@ -24,6 +27,5 @@ def latex(table: Table) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    if isinstance(cell, float):
-        return f"{cell:z.2f}"
-    return "--" if cell is None else " ".join(str(cell).split()).translate(_ESCAPES)
+    text = f"{cell:z.2f}" if isinstance(cell, float) else "--" if cell is None else str(cell)
+    return _MINUS.sub("$-$", " ".join(text.split()).translate(_ESCAPES))

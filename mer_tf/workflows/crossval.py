@@ -12,6 +12,7 @@ from mer_tf.cache import sequences
 from mer_tf.conventions import FloatArray, IntArray
 from mer_tf.datasets import Dataset, Song
 from mer_tf.datasets.medleys import Medley
+from mer_tf.datasets.splits import by_listeners
 from mer_tf.evaluation import assessment, transfer_scores
 from mer_tf.evaluation.agreement import Panel, agreement
 from mer_tf.evaluation.crossval import Fold, Plan
@@ -162,13 +163,16 @@ def _notes(
     ]
     if settings.adaptation.method != "none" and len(plan.sets) > 1:
         notes.append("An adapted model heard the scored set's audio, but none of its ratings.")
-    for name, rows in plan.sets.items():
-        if name in plan.ungrouped:
-            notes.append(f"But a few artists make up {name}, so its artists are on both sides.")
-        elif not any(songs[index].artist for index in rows.tolist()):
-            notes.append(
-                f"No artists are known for {name}, so each of its songs counts as one artist."
-            )
+    if plan.ungrouped:
+        notes.append(
+            f"But a few artists make up {', '.join(plan.ungrouped)}, so those are on both sides."
+        )
+    if nameless := [
+        name for name, own in by_listeners(songs).items() if not any(x.artist for x in own)
+    ]:
+        notes.append(
+            f"No artists are known for {', '.join(nameless)}, so each song counts as one artist."
+        )
     if bundled:
         heard = {song.key for song in bundled.card.known.heard}
         if count := sum(SongId.of(path).key in heard for path in {song.path for song in songs}):
