@@ -12,7 +12,8 @@ import mer_tf
 from mer_tf import audio
 from mer_tf.adaptation.domain_gap import domain_distance
 from mer_tf.adaptation.methods import Task, adapt_branch, represent
-from mer_tf.adaptation.pipeline import by_song, prepare_target, tasks, transfer
+from mer_tf.adaptation.pipeline import prepare_target, tasks, transfer
+from mer_tf.adaptation.rated import by_song
 from mer_tf.adaptation.recordings import find_recordings
 from mer_tf.adaptation.selection import CheckpointSelector
 from mer_tf.audio import effects

@@ -10,7 +10,7 @@ import mer_tf
 from benchmarks import stability
 from mer_tf import audio
 from mer_tf.adaptation import few_shot
-from mer_tf.adaptation.pipeline import by_song
+from mer_tf.adaptation.rated import by_song
 from mer_tf.datasets import read_dataset, split_source
 from mer_tf.evaluation import metrics
 from mer_tf.settings import Settings

@@ -13,7 +13,8 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import RidgeCV
 
 from mer_tf.adaptation.methods import Task, adapt_branch
-from mer_tf.adaptation.pipeline import by_song, tasks
+from mer_tf.adaptation.pipeline import tasks
+from mer_tf.adaptation.rated import by_song
 from mer_tf.backend import keras
 from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.datasets import Song, splits
