@@ -124,16 +124,17 @@ def test_another_encoders_vectors_are_adapted_too():
 
 
 def test_no_artist_and_no_copy_is_on_both_sides(tmp_path):
-    """Set b rates a's very files, and c has other encodings of some, under the same names."""
+    """Set b rates a's very files, and c has other encodings of some, half of them renamed."""
     rng, songs = np.random.default_rng(0), []
     embedding = rng.normal(size=(30, 20))
     for name, folder, count in (("a", "a", 30), ("b", "a", 30), ("c", "c", 12)):
         (tmp_path / folder).mkdir(exist_ok=True)
         for n in range(count):
-            (path := tmp_path / folder / f"{n}.mp3").write_text(str(path))
+            stem = f"{n:03}" if name == "c" and n % 2 else n
+            (path := tmp_path / folder / f"{stem}.mp3").write_text(str(path))
             songs.append(Song(Clip(path), artist=f"band {n // 3}" * (name == "a"), listeners=name))
     numbers = np.array([int(song.path.stem) for song in songs])
-    plan = Plan(songs, embedding[numbers] + rng.normal(0, 0.1, (len(songs), 20)), 3)
+    plan = Plan(songs, embedding[numbers] + rng.normal(0, 0.03, (len(songs), 20)), 3)
     assert len(plan.cells()) == 12
     for cell in plan.cells():
         folds = plan.folds(*cell, seed=0)

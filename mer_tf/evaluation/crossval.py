@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.neighbors import radius_neighbors_graph
 
 from mer_tf.audio import content_key
 from mer_tf.conventions import FloatArray, IntArray
@@ -20,8 +21,9 @@ from mer_tf.errors import DatasetError
 OTHERS = "all others"
 _FEW_SHARED = 0.1
 """Up to this share of the training songs is simply left out, to spare a fit for each fold."""
-_SAME_SONG = 0.5
-"""Excerpts of one song lie within this share of the songs' variance, and two songs at about 2."""
+_SAME_SOUND, _SAME_SONG = 0.03, 0.5
+"""In shares of the songs' variance, two encodings lie within the first and two excerpts of a song within the
+second. Two songs lie at about 2."""
 _LEAST_TO_TRAIN_ON = 5
 
 
@@ -83,15 +85,17 @@ def _alike(keys: Sequence[object] | IntArray) -> Iterator[tuple[int, int]]:
 
 
 def _copies(songs: Sequence[Song], embedding: FloatArray) -> Iterator[tuple[int, int]]:
-    """Pairs of the same music: by what the sets say, by their bytes, or by name and sound together."""
+    """Pairs of the same music: by what the sets say, by their bytes, by sound, or by name and like sound."""
     yield from _alike([song.music for song in songs])
     yield from _alike([content_key(song.clip) for song in songs])
     by_name: dict[str, list[int]] = collections.defaultdict(list)
-    near = _SAME_SONG * embedding.var(axis=0).sum()
+    variance = embedding.var(axis=0).sum()
+    same = radius_neighbors_graph(embedding, np.sqrt(_SAME_SOUND * variance) + 1e-9)
+    yield from zip(*same.nonzero(), strict=True)
     for index, song in enumerate(songs):
         earlier = by_name[song.path.stem.casefold()]
         distances = np.square(embedding[earlier] - embedding[index]).sum(axis=1)
-        close = itertools.compress(earlier, distances < near)
+        close = itertools.compress(earlier, distances < _SAME_SONG * variance)
         yield from ((other, index) for other in close if songs[other].listeners != song.listeners)
         earlier.append(index)
 
