@@ -40,7 +40,7 @@ def folder(tmp_path):
 def test_a_songs_rating_is_the_mean_of_its_listeners_under_the_usual_names(folder, header):
     rows = [
         "a,7,0.5,0,KR,Band",
-        "b,audio/007.mp3,0,-0.4,NL,",
+        "b,audio/007.mp3,0,-0.4,NL,NA",
         "A,waltz,-1,1,kr,",
         "a,Waltz.wav,0,0,KR,",
     ]

@@ -8,11 +8,12 @@ from mer_tf.datasets import kit_tables, quadrants
 from mer_tf.datasets.file_names import Finder
 from mer_tf.datasets.scales import Scale, values_of
 from mer_tf.datasets.songs import Dataset, Song
-from mer_tf.datasets.tables import SUFFIXES, Row, normalised, read_table
+from mer_tf.datasets.tables import BLANKS, SUFFIXES, Row, normalised, read_table
 from mer_tf.errors import DatasetError
 
 SPLITS = {"": "", "train": "train", "training": "train", "test": "test", "testing": "test"}
 SPLITS |= dict.fromkeys(("validation", "valid", "val", "dev"), "validation")
+_NO_ARTIST = BLANKS | {"unknown", "unknown artist", "various", "various artists"}
 
 
 def find_table(folder: Path, stem: str) -> Path | None:
@@ -45,7 +46,9 @@ def read_generic(dataset: Dataset, scale: Scale, timelines: bool) -> None:
 def describe(song: Song, row: Row) -> None:
     """With a row for each listener, these columns may be filled in a song's first row alone."""
     song.split = _split(row) or song.split
-    song.artist, song.genre = row.text("artist") or song.artist, row.text("genre") or song.genre
+    song.genre = row.text("genre") or song.genre
+    if row.text("artist").lower() not in _NO_ARTIST:
+        song.artist = row.text("artist")
 
 
 def scale_of(table: list[Row], scale: Scale, dataset: Dataset, is_inherited: bool = False) -> Scale:

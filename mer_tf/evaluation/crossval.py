@@ -43,12 +43,10 @@ class Plan:
         self._folds, copies = folds, list(_copies(songs, embedding))
         by_artist = _joined(len(songs), [*copies, *_alike(splits.artists(songs))])
         self.ungrouped = [
-            name
-            for name, own in self.sets.items()
-            if not splits.can_fill_folds(by_artist[own], folds)
+            name for name, own in self.sets.items() if not splits.can_fill_folds(by_artist[own], 2)
         ]
         """The sets whose artists are too few to be kept apart."""
-        by_song = _joined(len(songs), copies)
+        self._by_artist, by_song = by_artist, _joined(len(songs), copies)
         self.groups = {name: by_song if name in self.ungrouped else by_artist for name in self.sets}
         """For each scored set, (songs,): a number for the songs that must stay together."""
 
@@ -62,13 +60,14 @@ class Plan:
         scored, groups = self.sets[scored_on], self.groups[scored_on]
         others = [own for name, own in self.sets.items() if name != scored_on]
         pool = np.concatenate(others) if trained_on == OTHERS else self.sets[trained_on]
-        parts = [scored]
-        if np.isin(groups[pool], groups[scored]).mean() > _FEW_SHARED:
-            if not splits.can_fill_folds(groups[scored], self._folds):
-                raise DatasetError(
-                    f"{scored_on}: has too few different songs for {self._folds} folds"
-                )
+        if np.isin(self._by_artist[pool], self._by_artist[scored]).mean() <= _FEW_SHARED:
+            parts, groups = [scored], self._by_artist
+        elif splits.can_fill_folds(groups[scored], 2):
             parts = [scored[x] for x in splits.drawn_folds(groups[scored], self._folds, seed)]
+        else:
+            raise DatasetError(
+                f"{scored_on}: most of its songs are copies of one; give different songs"
+            )
         found = [Fold(pool[~np.isin(groups[pool], groups[held])], held) for held in parts]
         if min(len(fold.train) for fold in found) < _LEAST_TO_TRAIN_ON:
             raise DatasetError(

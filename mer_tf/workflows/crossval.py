@@ -157,16 +157,16 @@ def _notes(
     folds: int,
     seeds: int,
 ) -> list[str]:
+    but = f", but for {', '.join(plan.ungrouped)}, of which one artist has over half" * bool(
+        plan.ungrouped
+    )
     notes = [
-        f"Each set is scored within itself in {folds} folds, and from the other sets. No model is scored on "
-        f"a song or an artist that it trained on. Scores are the mean over {seeds} seed{'s' * (seeds > 1)}."
+        f"Each set is scored within itself in up to {folds} folds, and from the other sets. Scores are the "
+        f"mean over {seeds} seed{'s' * (seeds > 1)}.",
+        f"No model is scored on a song that it trained on. Nor on such an artist{but}.",
     ]
     if settings.adaptation.method != "none" and len(plan.sets) > 1:
         notes.append("An adapted model heard the scored set's audio, but none of its ratings.")
-    if plan.ungrouped:
-        notes.append(
-            f"But a few artists make up {', '.join(plan.ungrouped)}, so those are on both sides."
-        )
     if nameless := [
         name for name, own in by_listeners(songs).items() if not any(x.artist for x in own)
     ]:
