@@ -71,6 +71,12 @@ def test_two_groups_may_number_their_listeners_alike(folder):
     }
 
 
+def test_two_excerpts_are_not_taken_for_a_repeated_rating(folder):
+    (folder / "labels.csv").write_text("rater,clip,valence,arousal,start\na,7,0,0,0\na,7,1,0,30")
+    with pytest.raises(DatasetError, match="row 3: start and end name a second excerpt"):
+        read_dataset(folder)
+
+
 def test_a_name_that_fits_two_songs_is_refused(folder):
     (folder / "7.flac").touch()
     (folder / "labels.csv").write_text("clip,valence,arousal\n7,0,0")

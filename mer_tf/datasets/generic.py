@@ -32,6 +32,7 @@ def read_generic(dataset: Dataset, scale: Scale, timelines: bool) -> None:
     if labels := find_table(dataset.folder, "labels"):
         table = rated_rows(labels)
         rows, own = [(row, finder.song(row)) for row in table], scale_of(table, scale, dataset)
+        _require_whole_songs(rows)
         dataset.rate((row, row.text("file"), song, rating_of(row, own)) for row, song in rows)
         for row, song in rows:
             if song is not None:
@@ -41,6 +42,17 @@ def read_generic(dataset: Dataset, scale: Scale, timelines: bool) -> None:
         scale.check(table, dataset.problems, songs=len({row.text("file") for row in table}))
         dataset.add_timeline(table, finder.song, lambda row: [(row.value("time"), scale.pair(row))])
     dataset.songs.sort(key=lambda song: song.path)
+
+
+def _require_whole_songs(rows: list[tuple[Row, Song | None]]) -> None:
+    spans: dict[int, tuple[str, str]] = {}
+    for row, song in rows:
+        span = row.text("start"), row.text("end")
+        if song and any(span) and spans.setdefault(id(song), span) != span:
+            raise DatasetError(
+                f"{row}: start and end name a second excerpt of {row.text('file')}, but this table rates whole "
+                "files; save each excerpt as a file, or give the table as --ratings"
+            )
 
 
 def describe(song: Song, row: Row) -> None:
