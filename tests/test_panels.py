@@ -77,6 +77,14 @@ def test_two_excerpts_are_not_taken_for_a_repeated_rating(folder):
         read_dataset(folder)
 
 
+def test_each_axis_may_have_a_row_of_its_own(folder):
+    rows = ["rater,clip,valence,arousal", "a,7,1,", "b,7,,0.5", "a,7,,-1", "b,7,0,", "c,7,,1"]
+    (folder / "labels.csv").write_text("\n".join(rows))
+    dataset = read_dataset(folder)
+    assert [one.values for one in dataset.songs[0].responses] == [(1, -1), (0, 0.5)]
+    assert "row 6: 7 is rated on one axis only" in next(iter(dataset.problems))
+
+
 def test_a_name_that_fits_two_songs_is_refused(folder):
     (folder / "7.flac").touch()
     (folder / "labels.csv").write_text("clip,valence,arousal\n7,0,0")

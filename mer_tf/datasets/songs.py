@@ -1,9 +1,10 @@
 """Songs, their ratings, and the checks that every layout shares."""
 
+import collections
 import itertools
 import math
 import statistics
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -88,6 +89,25 @@ class Song:
         return self.clip.path
 
 
+type _Entry = tuple[object, str, Song | None, tuple[float, float]]
+
+
+def _with_halves_joined(entries: Iterable[_Entry]) -> Iterator[_Entry]:
+    """A listener may be asked for each axis in a trial of its own, which gives a row for each."""
+    waiting: dict[tuple[int, str, bool], list[_Entry]] = collections.defaultdict(list)
+    for entry in entries:
+        row, name, song, rating = entry
+        lacks_valence, lacks_arousal = map(math.isnan, rating)
+        if lacks_valence == lacks_arousal or not (song and isinstance(row, Row) and row.listener):
+            yield entry
+        elif others := waiting[id(song), folded(row.listener), lacks_arousal]:
+            first, *_, (valence, arousal) = others.pop(0)
+            yield first, name, song, (valence, rating[1]) if lacks_valence else (rating[0], arousal)
+        else:
+            waiting[id(song), folded(row.listener), lacks_valence].append(entry)
+    yield from itertools.chain(*waiting.values())
+
+
 @dataclass
 class Dataset:
     """Songs in the order of their paths, which no table can change."""
@@ -136,11 +156,11 @@ class Dataset:
                     f"rate songs that differ in {axis}"
                 )
 
-    def rate(self, entries: Iterable[tuple[object, str, Song | None, tuple[float, float]]]) -> None:
+    def rate(self, entries: Iterable[_Entry]) -> None:
         """Give songs their listeners' mean rating. An entry is (where it stands, its name, song, rating)."""
         given: dict[int, tuple[Song, list[Response]]] = {}
         unnamed: dict[int, tuple[object, tuple[float, float]]] = {}
-        for where, name, song, rating in entries:
+        for where, name, song, rating in _with_halves_joined(entries):
             if math.isnan(sum(rating)):
                 if not all(map(math.isnan, rating)):
                     self.problems.add(
