@@ -85,6 +85,14 @@ def test_each_axis_may_have_a_row_of_its_own(folder):
     assert "row 6: 7 is rated on one axis only" in next(iter(dataset.problems))
 
 
+def test_a_value_may_stand_in_a_listeners_or_a_songs_first_row_alone(folder):
+    rows = ["a,7,1,0,Thai,old", "a,waltz,1,0,,new", "b,7,0,0,Dutch,", "b,waltz,0,0,,"]
+    (folder / "labels.csv").write_text("\n".join(["rater,clip,valence,arousal,home,era", *rows]))
+    by_home, by_era = (divide(read_dataset(folder).songs, x).songs for x in ("home", "era"))
+    assert [song.rating for song in by_home["Dutch"]] == [(0, 0)] * 2
+    assert [song.rating for song in by_era["new"]] == [(0.5, 0)]
+
+
 def test_a_name_that_fits_two_songs_is_refused(folder):
     (folder / "7.flac").touch()
     (folder / "labels.csv").write_text("clip,valence,arousal\n7,0,0")

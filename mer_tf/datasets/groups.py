@@ -22,7 +22,7 @@ class Groups(NamedTuple):
     """Whether several groups rated one song."""
 
 
-def divide(songs: Sequence[Song], column: str) -> Groups:
+def divide(songs: Sequence[Song], column: str, of: str = "the ratings") -> Groups:
     """Values that differ only in letter case are one, under their commonest spelling."""
     name = normalised(column)
     tables = {id(one.row.columns): one.row for song in songs for one in song.responses if one.row}
@@ -30,16 +30,13 @@ def divide(songs: Sequence[Song], column: str) -> Groups:
     known |= {other for other in _OF_EVERY_LAYOUT if any(getattr(song, other) for song in songs)}
     if not name or name not in known:
         there = ", ".join(sorted(filter(None, known))) or "none"
-        raise UsageError(f"--by {column}: the ratings have no such column; they have {there}")
+        raise UsageError(f"--by {column}: {of} have no such column; they have {there}")
 
     spellings: dict[str, collections.Counter[str]] = collections.defaultdict(collections.Counter)
     found: dict[str, list[Song]] = {}
-    for song in songs:
+    for song, labelled in zip(songs, _labelled(songs, name), strict=True):
         parts: dict[str, list[Response]] = {}
-        # Two groups may both number their listeners from 1.
-        every = [part for one in song.responses for part in one.repeats or [one]]
-        for response in every or [Response("", song.rating or ())]:
-            value = _value(song, response, name)
+        for response, value in labelled:
             spellings[key := folded(value).rstrip(".")][value] += 1
             parts.setdefault(key, []).append(response)
         for key, responses in parts.items():
@@ -51,11 +48,32 @@ def divide(songs: Sequence[Song], column: str) -> Groups:
     )
 
 
+def _labelled(songs: Sequence[Song], column: str) -> list[list[tuple[Response, str]]]:
+    """Each song's rows with their values. A value may stand in a listener's first row alone, or a song's."""
+    found, by_listener = [], collections.defaultdict(set)
+    for song in songs:
+        # Two groups may both number their listeners from 1.
+        every = [part for one in song.responses for part in one.repeats or [one]]
+        found.append(
+            [(one, _value(song, one, column)) for one in every or [Response("", song.rating or ())]]
+        )
+        for one, value in found[-1]:
+            by_listener[one.listener] |= {value} - {""}
+    is_of_listeners = all(name and len(set(map(folded, x))) < 2 for name, x in by_listener.items())
+    for labelled in found:
+        of_song = {value for _, value in labelled} - {""}
+        for index, (one, value) in enumerate(labelled):
+            others = by_listener[one.listener] if is_of_listeners else of_song
+            is_plain = len(set(map(folded, others))) == 1
+            labelled[index] = one, value or (min(others) if is_plain else NO_VALUE)
+    return found
+
+
 def _value(song: Song, response: Response, column: str) -> str:
     text = response.row.text(column) if response.row else ""
     if column in _OF_EVERY_LAYOUT:
-        text = text or getattr(song, column)
-    return NO_VALUE if text.lower() in BLANKS - {"none"} else " ".join(text.split())
+        text = getattr(song, column) or text
+    return "" if text.lower() in BLANKS - {"none"} else " ".join(text.split())
 
 
 def _rated_by(song: Song, responses: list[Response]) -> Song:

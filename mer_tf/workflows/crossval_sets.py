@@ -28,7 +28,7 @@ def choose_songs(music: Dataset, by: str | None, folds: int) -> list[Song]:
         elif by is None:
             sets[name] = rated
         else:
-            for value, group in divide(rated, by).songs.items():
+            for value, group in divide(rated, by, f"the ratings of {name}").songs.items():
                 label = f"{name} {value}" if len(given) > 1 else value
                 if value == NO_VALUE or len(group) < _least(folds):
                     music.problems.add(f"The group {label}, of {len(group)} songs, is left out")
