@@ -160,6 +160,14 @@ def test_two_groups_differ_as_welchs_test_says_and_on_the_right_song():
     assert [(one["song"], one["on"]) for one in pair["songs"]] == [("4.mp3", "valence")]
 
 
+def test_the_same_listeners_in_two_conditions_get_the_paired_test():
+    rng = np.random.default_rng(0)
+    first, second = rng.normal(0, 0.3, (1, 8, 2)) + rng.normal(0, 0.2, (2, 12, 8, 2))
+    (pair,) = differences.compare({"a": group_of(first, "P"), "b": group_of(second, "P")}, AXES)
+    expected = stats.ttest_rel(first.mean(axis=0), second.mean(axis=0)).pvalue
+    assert [pair["overall"][axis]["p"] for axis in AXES] == pytest.approx(expected)
+
+
 def test_groups_that_are_alike_are_seldom_told_apart():
     """Each listener has an offset of their own, and rates a third of the songs."""
     rng, claims = np.random.default_rng(0), []

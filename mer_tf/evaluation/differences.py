@@ -71,7 +71,13 @@ def compare(groups: dict[str, list[Song]], columns: Sequence[str]) -> list[Findi
             {
                 "groups": [first, second],
                 "shared_songs": len(shared),
-                "overall": dict(zip(columns, _overall(*panels).findings(), strict=True)),
+                "overall": dict(
+                    zip(
+                        columns,
+                        _overall(*panels, list(map(_listeners, both))).findings(),
+                        strict=True,
+                    )
+                ),
                 "songs": [{"song": _name(song.clip), "on": x} | one for (song, x), one in by_song],
             }
         )
@@ -104,18 +110,29 @@ def table(pair: Finding) -> Iterator[str]:
         yield f"    and {len(songs) - _SONGS_SHOWN} more, which --format json lists"
 
 
-def _overall(first: Panel, second: Panel) -> _Test:
+def _listeners(songs: Sequence[Song]) -> np.ndarray:
+    """(listeners,): their names, in the order of a `Panel`'s numbers."""
+    return np.unique([one.listener for song in songs for one in song.responses])
+
+
+def _overall(first: Panel, second: Panel, names: list[np.ndarray]) -> _Test:
     """(columns,): the mean difference over songs, each weighted by how well both groups know it.
 
-    Its error is the jackknife's over listeners. Where everybody rates every song, that is Welch's test.
+    Its error is the jackknife's over listeners, and a name that is in both groups is left out of both at
+    once. Where everybody rates every song, that is Welch's test, or the paired one.
     """
     weights = _weight(*(np.bincount(panel.song)[:, None] for panel in (first, second)))
     difference = (weights * (first.means() - second.means())).sum(axis=0) / weights.sum()
-    both = [_without_each(first, second), _without_each(second, first)]
+    both = [_without_each(first, second), -_without_each(second, first)]
     sizes = np.array([[len(without) - 1] for without in both])
-    variances = sizes * [without.var(axis=0) for without in both] + 1e-24
+    pulls = [(x - x.mean(axis=0)) * np.sqrt(1 - 1 / len(x)) for x in both]
+    variances = np.array([np.square(x).sum(axis=0) for x in pulls]) + 1e-24
     total = variances.sum(axis=0)
-    return _Test(difference, np.sqrt(total), total**2 / (variances**2 / sizes).sum(axis=0))
+    shared, *places = np.intersect1d(names[0], names[1], return_indices=True)
+    if not len(shared):
+        return _Test(difference, np.sqrt(total), total**2 / (variances**2 / sizes).sum(axis=0))
+    total += 2 * (pulls[0][places[0]] * pulls[1][places[1]]).sum(axis=0)
+    return _Test(difference, np.sqrt(np.abs(total)), sizes.min(axis=0).astype(float))
 
 
 def _weight(first: np.ndarray, second: np.ndarray) -> FloatArray:
