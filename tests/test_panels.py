@@ -189,6 +189,15 @@ def test_quadrants_are_scored_as_scikit_learn_does():
     assert found["accuracy"] == pytest.approx(oracle.accuracy_score(rated, answered))
 
 
+def test_the_commonest_of_the_listeners_quadrants_counts():
+    """The first song's mean lies in Q2."""
+    happy, tense, sad = (0.5, 0.5), (-0.5, 0.5), (-0.5, -0.5)
+    songs = group_of([[happy] * 3 + [tense] * 2 + [sad] * 2, [happy, sad]], "")
+    found = quadrants.score_songs(songs, np.array([happy, happy]))
+    assert (found["accuracy"], found["songs"], found["tied"]) == (1, 1, 1)
+    assert found["two_listeners_agree"] == pytest.approx(5 / 22, abs=1e-6)
+
+
 def test_evaluate_scores_another_table_of_quadrants_by_group(target, tmp_path):
     songs = read_dataset(target).songs[:8]
     rows = [

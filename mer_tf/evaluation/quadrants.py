@@ -1,13 +1,15 @@
 """Scoring answers by their quadrant of the plane."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
 from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.datasets import Song
 from mer_tf.evaluation import metrics
 
 NAMES = ("Q1 happy", "Q2 tense", "Q3 sad", "Q4 calm")
+_CORNERS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
 
 
 def score(reference: FloatArray, estimate: FloatArray) -> metrics.Scores:
@@ -28,8 +30,39 @@ def score(reference: FloatArray, estimate: FloatArray) -> metrics.Scores:
     }
 
 
+def score_songs(songs: Sequence[Song], estimate: FloatArray) -> metrics.Scores:
+    """For (songs, 2). Of listeners who chose quadrants, the commonest choice counts, unless two are tied."""
+    if not are_labelled(songs):
+        return score(np.array([song.rating for song in songs]), estimate)
+    votes = np.array([np.bincount(_numbers(_given(song)), minlength=4) for song in songs])
+    *_, second, first = np.sort(votes).T
+    scores = score(_CORNERS[votes.argmax(axis=1)] * (first > second)[:, None], estimate)
+    scores["tied"] = int(np.sum(first == second))
+    if (counts := votes.sum(axis=1)).max() > 1:
+        alike = (votes * (votes - 1)).sum() / (counts * (counts - 1)).sum()
+        scores["two_listeners_agree"] = metrics.number(alike)
+    return scores
+
+
+def are_labelled(songs: Sequence[Song]) -> bool:
+    """Whether all their ratings are quadrants."""
+    return all((np.abs(_given(song)) == 0.5).all() for song in songs)
+
+
+def _given(song: Song) -> FloatArray:
+    """(ratings, 2)."""
+    rows = [part.values for one in song.responses for part in one.repeats or [one]]
+    return np.array(rows or [song.rating])
+
+
 def table(scores: metrics.Scores) -> Iterator[str]:
+    if scores["tied"]:
+        yield f"The listeners of {scores['tied']} songs are tied between quadrants, so those do not count."
+    if not scores["songs"]:
+        return
     yield f"Quadrants ({scores['songs']} songs): accuracy {scores['accuracy']:.3f}, F1 {scores['f1']:.3f}"
+    if "two_listeners_agree" in scores:
+        yield f"  Two listeners choose the same quadrant {scores['two_listeners_agree']:.0%} of the time."
     for name, row in (("answered:", NAMES), *zip(NAMES, scores["confusion"], strict=True)):
         label = name if row is NAMES else f"rated {name}"
         yield f"  {label:<14}" + "".join(f"{cell:>10}" for cell in row)

@@ -24,8 +24,6 @@ class Evaluation(NamedTuple):
     scores: metrics.Scores | None
     notes: list[str]
     unreadable: Unreadable
-    of_quadrants: bool = False
-    """Whether the labels are quadrants."""
 
     def lines(self) -> Iterator[str]:
         scores = self.scores or {}
@@ -44,7 +42,7 @@ class Evaluation(NamedTuple):
 
     def _table(self, scores: metrics.Scores, title: str) -> Iterator[str]:
         yield from metrics.table(scores, title, intervals=True)
-        if self.of_quadrants and scores["quadrant"]["songs"]:
+        if "tied" in scores.get("quadrant", {}):
             yield from quadrants.table(scores["quadrant"])
 
 
@@ -72,7 +70,7 @@ def of_songs(model: Model, songs: Sequence[Song], by: str | None) -> Evaluation:
         estimate = np.array([answers[song.clip] for song in some])
         scores = known or assessment.score_songs(some, estimate, columns)
         if columns == AXES:
-            scores["quadrant"] = quadrants.score(np.array([song.rating for song in some]), estimate)
+            scores["quadrant"] = quadrants.score_songs(some, estimate)
         return scores
 
     scored = [found.songs[index] for index in found.scored]
@@ -89,9 +87,7 @@ def of_songs(model: Model, songs: Sequence[Song], by: str | None) -> Evaluation:
         scores |= {"by": by, "groups": {name: score(own) for name, own in large.items()}}
         if groups.are_listeners:
             scores["differences"] = _differences(large, columns, notes)
-    given = [one.values for song in scored for one in song.responses]
-    of_quadrants = bool(given) and all(abs(x) == 0.5 for values in given for x in values)
-    return _checked(Evaluation(scores, notes, found.unreadable, of_quadrants))
+    return _checked(Evaluation(scores, notes, found.unreadable))
 
 
 def _differences(
