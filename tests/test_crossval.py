@@ -22,6 +22,7 @@ from mer_tf.models.trained import Trained
 from mer_tf.reports.latex import latex
 from mer_tf.reports.tables import Table
 from mer_tf.settings import Settings
+from mer_tf.system.console import Problems
 
 
 def code_in(page, language):
@@ -163,10 +164,15 @@ def test_scores_are_the_mean_over_seeds_and_intervals_count_an_artist_once():
 
 def test_vectors_from_another_machine_and_files_that_are_no_vectors(tmp_path):
     songs = [Song(Clip(tmp_path / folder / "1.mp3")) for folder in "ab"]
+    problems = Problems()
     np.savez(
         path := tmp_path / "x.npz", files=["/gpu/b/1.mp3", r"D:\a\1.mp3"], embeddings=[[2], [1]]
     )
-    assert read_embeddings(path, songs) == {songs[0].path: [1], songs[1].path: [2]}
+    assert read_embeddings(path, songs, problems) == {songs[0].path: [1], songs[1].path: [2]}
+    assert not list(problems)
+    np.savez(path, files=["/other/1.mp3"], embeddings=[[3]])
+    assert read_embeddings(path, songs[:1], problems) == {songs[0].path: [3]}
+    assert "by file name alone" in next(iter(problems))
     for arrays, cause in (
         ({"files": ["1.mp3"], "embeddings": [[1]]}, "could be"),
         ({"files": ["2.mp3"], "embeddings": [[1]]}, "names none"),
@@ -175,7 +181,7 @@ def test_vectors_from_another_machine_and_files_that_are_no_vectors(tmp_path):
     ):
         np.savez(path, **arrays)
         with pytest.raises(DatasetError, match=cause):
-            read_embeddings(path, songs)
+            read_embeddings(path, songs, problems)
 
 
 def test_a_sets_name_stays_text_in_latex():

@@ -68,7 +68,7 @@ def read_vectors(
     for path in paths:
         if (name := path.stem) in (*vectors, CONSTANT, own_encoder(settings)):
             name = str(path)
-        vectors[name] = found = read_embeddings(path, songs)
+        vectors[name] = found = read_embeddings(path, songs, music.problems)
         if lacking := [song.path for song in songs if song.path not in found]:
             music.problems.add(
                 f"{path}: has no vector for {len(lacking)} songs, such as {lacking[0]}; they are left out "
