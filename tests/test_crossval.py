@@ -184,7 +184,8 @@ def test_vectors_from_another_machine_and_files_that_are_no_vectors(tmp_path):
             read_embeddings(path, songs, problems)
 
 
-def test_a_sets_name_stays_text_in_latex():
+def test_a_sets_name_stays_text_in_csv_and_latex():
+    assert Table("", "", ["a", "=1+1"], []).csv().strip() == "a,./=1+1"
     text = latex(Table("", "R²", [r"\input{x}"], [["[50%] & $_"], [-0.5]]))
     assert "$-$0.50" in text
     assert r"\textbackslash{}input\{x\} \\" in text

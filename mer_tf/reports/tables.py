@@ -52,7 +52,7 @@ class Table(NamedTuple):
         return kinds
 
     def csv(self) -> str:
-        lines = [self.header, *([text(cell, 6) for cell in row] for row in self.rows)]
+        lines = [[text(cell, 6) for cell in row] for row in (self.header, *self.rows)]
         return "".join(map(csv_line, lines))
 
 
