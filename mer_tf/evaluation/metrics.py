@@ -123,7 +123,9 @@ def table(scores: Scores, title: str, *, intervals: bool = False) -> Iterator[st
         if ceiling:
             yield line("    ceiling", (cell(ceiling[axis][name]) for name in names))
     if found := scores.get("agreement"):
-        each = ", ".join(f"{axis} {cell(found[axis]['one_listener'])}" for axis in columns)
+        each = ", ".join(
+            f"{axis} {cell(found[axis]['one_listener']) or 'none'}" for axis in columns
+        )
         count = f"{found['listeners']} listeners, {found['ratings_per_song']:.1f} to a song"
         yield f"  Agreement (ICC) of {count}: {each}"
 

@@ -95,7 +95,8 @@ class Transfer:
                 ceilings = (self._ceiling(name, metric, axis) for name in self.songs)
                 rows.append([f"{axis.capitalize()}: ceiling", *ceilings])
         title = f"{METRIC_NAMES[metric]} on each set: {_model(encoder, adapted)}"
-        title += ". 95% intervals are in brackets." * intervals
+        if intervals:
+            title += ". 95% intervals are in brackets." + " The diagonal is not adapted." * adapted
         note = "A row is the set that trained, and a column the set that was scored."
         return Table(f"matrix-{number}", title, ["Trained on", *self.songs], rows, note)
 
