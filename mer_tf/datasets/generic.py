@@ -50,8 +50,8 @@ def _require_whole_songs(rows: list[tuple[Row, Song | None]]) -> None:
         span = row.text("start"), row.text("end")
         if song and any(span) and spans.setdefault(id(song), span) != span:
             raise DatasetError(
-                f"{row}: start and end name a second excerpt of {row.text('file')}, but this table rates whole "
-                "files; save each excerpt as a file, or give the table as --ratings"
+                f"{row}: start and end name a second excerpt of {row.text('file')}, but this table "
+                "rates whole files; save each excerpt as a file, or give the table as --ratings"
             )
 
 

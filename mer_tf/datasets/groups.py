@@ -50,7 +50,8 @@ def divide(songs: Sequence[Song], column: str, of: str = "the ratings") -> Group
 
 def _labelled(songs: Sequence[Song], column: str) -> list[list[tuple[Response, str]]]:
     """Each song's rows with their values. A value may stand in a listener's first row alone, or a song's."""
-    found, by_listener = [], collections.defaultdict(set)
+    found = []
+    by_listener: dict[str, set[str]] = collections.defaultdict(set)
     for song in songs:
         # Two groups may both number their listeners from 1.
         every = [part for one in song.responses for part in one.repeats or [one]]
@@ -59,7 +60,8 @@ def _labelled(songs: Sequence[Song], column: str) -> list[list[tuple[Response, s
         )
         for one, value in found[-1]:
             by_listener[one.listener] |= {value} - {""}
-    is_of_listeners = all(name and len(set(map(folded, x))) < 2 for name, x in by_listener.items())
+    values = [set(map(folded, own)) for own in by_listener.values()]
+    is_of_listeners = max(map(len, values), default=0) == 1 < len(set().union(*values))
     for labelled in found:
         of_song = {value for _, value in labelled} - {""}
         for index, (one, value) in enumerate(labelled):

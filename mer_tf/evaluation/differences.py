@@ -74,7 +74,7 @@ def compare(groups: dict[str, list[Song]], columns: Sequence[str]) -> list[Findi
                 "overall": dict(
                     zip(
                         columns,
-                        _overall(*panels, list(map(_listeners, both))).findings(),
+                        _overall(*panels, names=list(map(_listeners, both))).findings(),
                         strict=True,
                     )
                 ),
@@ -115,7 +115,7 @@ def _listeners(songs: Sequence[Song]) -> np.ndarray:
     return np.unique([one.listener for song in songs for one in song.responses])
 
 
-def _overall(first: Panel, second: Panel, names: list[np.ndarray]) -> _Test:
+def _overall(first: Panel, second: Panel, *, names: list[np.ndarray]) -> _Test:
     """(columns,): the mean difference over songs, each weighted by how well both groups know it.
 
     Its error is the jackknife's over listeners, and a name that is in both groups is left out of both at

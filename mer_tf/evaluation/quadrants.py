@@ -52,7 +52,7 @@ def are_labelled(songs: Sequence[Song]) -> bool:
 def _given(song: Song) -> FloatArray:
     """(ratings, 2)."""
     rows = [part.values for one in song.responses for part in one.repeats or [one]]
-    return np.array(rows or [song.rating])
+    return np.array(rows or [song.rating or ()])
 
 
 def table(scores: metrics.Scores) -> Iterator[str]:
