@@ -2,7 +2,6 @@
 
 import librosa
 import numpy as np
-from librosa.onset import onset_strength as rectified_flux
 from scipy import ndimage
 
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
@@ -34,7 +33,7 @@ def magnitudes(samples: FloatArray, size: int) -> FloatArray:
 def onset_strength(spectrogram: FloatArray) -> FloatArray:
     """(frames, bins) magnitudes to (frames,): the mean rise of their level, free of their gain."""
     level = np.log1p(_COMPRESSION * spectrogram / (spectrogram.max() + 1e-12))
-    rises = rectified_flux(S=level.T, center=False)
+    rises = librosa.onset.onset_strength(S=level.T, center=False)
     return np.asarray(ndimage.gaussian_filter1d(rises, sigma=1))
 
 
