@@ -22,9 +22,8 @@ hypothesis.settings.load_profile("seeded")
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     # These take minutes. Started last, they would leave the other worker idle.
-    items.sort(
-        key=lambda item: item.path.stem not in ("test_distill", "test_dynamic", "test_thesis")
-    )
+    slow = ("distill", "dynamic", "thesis", "scale_out", "real_music", "rating_page", "predict")
+    items.sort(key=lambda item: item.path.stem.removeprefix("test_") not in slow)
     for item in items:
         if "timbre_run" in item.fixturenames:
             item.add_marker("trains")

@@ -1,6 +1,7 @@
 """The dynamic recipe, and the parts of Xu et al. (2015)."""
 
 import json
+import shutil
 import sys
 
 import numpy as np
@@ -21,7 +22,7 @@ from mer_tf.training.loop import Session
 from mer_tf.training.support_vectors import support_vectors
 
 TINY = """
-runs = ["ours", "baseline", "run1", "run2", "run3", "run4"]
+runs = ["ours", "baseline", "run2", "run3", "run4"]
 [blstm]
 scales = [20, 6]
 depth = 1
@@ -45,6 +46,10 @@ epochs = 2
 def test_every_run_is_saved_and_gives_predict_the_timeline_that_was_scored(
     source, target, tmp_path
 ):
+    """One artist made all the training songs. Run 1 is run 2's networks, fused as run 3's are."""
+    source = shutil.copytree(source, tmp_path / "set")
+    header, *rows = (source / "labels.csv").read_text().splitlines()
+    (source / "labels.csv").write_text("\n".join([f"{header},artist", *(f"{x},Me" for x in rows)]))
     (tmp_path / "tiny.toml").write_text(TINY)
     out = tmp_path / "run"
     recipe(
@@ -61,7 +66,7 @@ def test_every_run_is_saved_and_gives_predict_the_timeline_that_was_scored(
     found = json.loads((out / "metrics.json").read_text())
     assert found["medleys"]["ours"]["arousal"]["pearson_r"] > 0.7
     assert found["heads"]["arousal"]["pearson_r"] > 0.9
-    for run in ("ours", "baseline", "run1", "run2", "run3", "run4"):
+    for run in ("ours", "baseline", "run2", "run3", "run4"):
         model = out / "model" if run == "ours" else out / "models" / run
         again = mer_tf_command(
             "evaluate", target, "--timeline", "--model", model, "--format", "json"

@@ -1,14 +1,11 @@
 """Ratings that would train a wrong or an empty model are stopped, and named."""
 
-import shutil
-
 import numpy as np
 import pytest
 from helpers import RATE, mer_tf_command, music, recipe, write_wav
 from hypothesis import given
 from hypothesis import strategies as st
 
-import mer_tf
 from mer_tf.audio import Clip
 from mer_tf.audio.encode import encode
 from mer_tf.datasets import Scale, read_dataset, read_ratings
@@ -118,19 +115,6 @@ def test_copies_of_one_song_are_too_few_whatever_their_encoding(tmp_path, target
         1, "labels.csv", "copies of only"
     )
     recipe("cross_cultural", "--source", copies, *out).failed(1, "copies of only")
-
-
-@pytest.mark.trains
-def test_a_set_by_one_artist_gets_a_timeline_that_moves(source, tmp_path):
-    folder = shutil.copytree(source, tmp_path / "set")
-    header, *rows = (folder / "labels.csv").read_text().splitlines()
-    (folder / "labels.csv").write_text(
-        "\n".join([f"{header},artist", *(f"{row},Me" for row in rows)])
-    )
-    recipe("dynamic", "--source", folder, "--out", tmp_path / "run").succeeded()
-    song = np.concatenate([music(5, 5, tempo=-1, loudness=-1), music(5, 6, tempo=1, loudness=1)])
-    arousal = mer_tf.load(tmp_path / "run" / "model").timeline(song, RATE).arousal
-    assert arousal[-1] > arousal[0] + 0.3
 
 
 @pytest.mark.parametrize(

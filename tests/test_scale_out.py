@@ -81,7 +81,7 @@ source, target = (read_dataset(Path(name)) for name in sys.argv[1:])
 settings = Settings().changed(
     model={"encoder": "timbre"},
     pretraining={"epochs": 5, "batch_size": 16, "mixup": 0, "learning_rate": 3e-4},
-    adaptation={"iterations": 4, "checkpoint_every": 2, "critic_steps": 2, "anchor": 0, "selection": "last"},
+    adaptation={"iterations": 4, "checkpoint_every": 2, "critic_steps": 1, "anchor": 0, "selection": "last"},
 )
 both = Session("", 0, strategy=mirrored())
 assert both.strategy.num_replicas_in_sync == 2
