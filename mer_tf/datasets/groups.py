@@ -54,10 +54,8 @@ def _labelled(songs: Sequence[Song], column: str) -> list[list[tuple[Response, s
     by_listener: dict[str, set[str]] = collections.defaultdict(set)
     for song in songs:
         # Two groups may both number their listeners from 1.
-        every = [part for one in song.responses for part in one.repeats or [one]]
-        found.append(
-            [(one, _value(song, one, column)) for one in every or [Response("", song.rating or ())]]
-        )
+        every = song.every_response or [Response("", song.rating or ())]
+        found.append([(one, _value(song, one, column)) for one in every])
         for one, value in found[-1]:
             by_listener[one.listener] |= {value} - {""}
     values = [set(map(folded, own)) for own in by_listener.values()]

@@ -76,6 +76,11 @@ class Song:
         return self.excerpt or self.path
 
     @property
+    def every_response(self) -> list[Response]:
+        """As they were given, before a listener's repeats were averaged."""
+        return [part for one in self.responses for part in one.repeats or [one]]
+
+    @property
     def is_rated_by_listeners(self) -> bool:
         """False also where its rating only follows from its `emotions`."""
         return self.rating is not None and self.emotions is None

@@ -51,7 +51,7 @@ def are_labelled(songs: Sequence[Song]) -> bool:
 
 def _given(song: Song) -> FloatArray:
     """(ratings, 2)."""
-    rows = [part.values for one in song.responses for part in one.repeats or [one]]
+    rows = [one.values for one in song.every_response]
     return np.array(rows or [song.rating or ()])
 
 
