@@ -31,7 +31,6 @@ def by_peer(
     name: str,
     regressor: keras.Model,
     source: Source,
-    ratings: FloatArray,
     target: FloatArray,
     seed: int,
 ) -> FloatArray:
@@ -62,7 +61,9 @@ def by_peer(
         **options,
     )
     with warnings.catch_warnings(action="ignore"):
-        peer.fit(source.representations, ratings, epochs=PEER_EPOCHS, batch_size=64, verbose=0)
+        peer.fit(
+            source.representations, source.ratings, epochs=PEER_EPOCHS, batch_size=64, verbose=0
+        )
     return peer.task_(peer.encoder_(target)).numpy()
 
 
@@ -85,12 +86,7 @@ def estimates(
         session = Session("", seed).stage("adaptation")
         return branch.regressor(adapt_branch(work, settings, session)[1]).numpy()
 
-    peer = {
-        "regressor": branch.regressor,
-        "source": source,
-        "ratings": task.model.memory.ratings,
-        "target": target,
-    }
+    peer = {"regressor": branch.regressor, "source": source, "target": target}
     exact = {
         "Unadapted": branch.regressor(target).numpy(),
         "One offset": branch.regressor(target - one_offset(source, target)).numpy(),

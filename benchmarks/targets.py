@@ -49,12 +49,18 @@ def suite() -> Iterator[Target]:
         yield Target(_named(channel), deam, shifts.through([channel], held))
     scored = _held() + _of_genre(_pool(), *DEVELOPMENT_GENRES) + _of_genre(_of("deam"), CLASSICAL)
     fresh = [song for song in _of("deam") if song not in scored]
-    genres = {x: _of_genre(fresh, x) for x in ("International", "Electronic", "Blues", "Country")}
+    names = ("International", "Electronic", "Blues", "Country", "Rock")
+    genres = {name: _of_genre(fresh, name) for name in names}
     for genre, songs in genres.items():
         yield Target(genre, _twin(songs, "deam"), songs)
     twins = {name: _twin(_of(name)) for name in ("soundtracks", "world-song", "four-quadrants")}
     for name, twin in twins.items():
         yield Target(name, twin, _of(name))
+    for name, channel in (("soundtracks", shifts.telephone), ("world-song", shifts.room)):
+        yield Target(
+            f"{name}, {channel.__name__}", twins[name], shifts.through([channel], _of(name))
+        )
+    yield Target("The dullest of DEAM", deam, _dullest_fifth(held))
     dull = _dullest_fifth(_of("soundtracks") + _of("four-quadrants"))
     yield Target("The dullest of soundtracks and four-quadrants", _twin(dull), dull)
     yield Target("Archive of DEAM", deam, shifts.through(archive, held), True)

@@ -75,9 +75,11 @@ def by_default(branch, source, target):
 def test_without_a_shift_the_unadapted_model_is_kept(bundled):
     branch, source = bundled
     known = source.representations
-    same, _, choice = by_default(
-        branch, source._replace(representations=np.delete(known, np.s_[::6], 0)), known[::6]
-    )
+    rest = {
+        name: np.delete(getattr(source, name), np.s_[::6], 0)
+        for name in ("representations", "ratings")
+    }
+    same, _, choice = by_default(branch, source._replace(**rest), known[::6])
     assert same is branch
     assert "nothing was undone. Training added nothing" in choice.reason
 
@@ -86,7 +88,8 @@ def test_without_a_shift_the_unadapted_model_is_kept(bundled):
 def test_a_recording_is_undone_and_calmer_music_is_left_calm(bundled):
     branch, source = bundled
     calm = source.representations[np.argsort(branch.regressor(source.representations)[:, 1])[:200]]
-    channel = source.channels[np.argsort(np.linalg.norm(source.channels, axis=1))[-20]].astype("f4")
+    strong = source.channels[np.argsort(np.linalg.norm(source.channels, axis=1))[-20:]]
+    channel = max(strong, key=lambda x: branch.regressor(calm + x).numpy()[:, 1].mean())
     moved = by_default(branch, source, calm + channel)[1]
     assert np.linalg.norm((moved - calm).mean(axis=0)) < 0.4 * np.linalg.norm(channel)
 
@@ -100,13 +103,28 @@ def test_music_that_is_cleaner_than_the_source_is_no_recording(bundled):
     assert np.linalg.norm(taken) < 0.25 * np.linalg.norm(noisy)
 
 
-@pytest.mark.parametrize(("familiarity", "is_undone"), [(0.5, True), (0.15, False), (0, True)])
-def test_a_group_that_stays_unfamiliar_is_other_music(bundled, familiarity, is_undone):
+def by_arousal(source):
+    return source.representations[np.argsort(source.ratings[:, 1], kind="stable")]
+
+
+def most_dulling(branch, source):
+    """The channel that makes music sound the calmest."""
+    songs = source.representations[::20]
+    return min(source.channels, key=lambda x: branch.regressor(songs + x).numpy()[:, 1].mean())
+
+
+@pytest.mark.parametrize(("familiarity", "is_undone"), [(0.5, False), (0.15, False), (0, True)])
+def test_dull_music_that_would_still_be_calm_is_left_unless_alien(bundled, familiarity, is_undone):
     source = bundled[1]._replace(familiarity=lambda x: np.full(len(x), familiarity))
-    channel = source.channels[np.argmax(np.linalg.norm(source.channels, axis=1))]
-    assert (
-        find_recordings(source, source.representations[::20] + channel).changed.all() == is_undone
-    )
+    dull = by_arousal(source)[:300] + most_dulling(*bundled)
+    assert find_recordings(source, dull).changed.any() == is_undone
+
+
+@pytest.mark.parametrize("familiarity", [0.5, 0.15])
+def test_lively_music_is_brightened_however_unfamiliar_it_stays(bundled, familiarity):
+    source = bundled[1]._replace(familiarity=lambda x: np.full(len(x), familiarity))
+    dull = by_arousal(source)[-2000::10] + most_dulling(*bundled)
+    assert find_recordings(source, dull).changed.all()
 
 
 @pytest.mark.trains

@@ -6,7 +6,8 @@ the spread of those songs.
 
 A group's mean may differ from the source's because it was recorded otherwise, which the model should see
 through. It may also be other music, calmer say, which the model is right to answer otherwise. So a group is
-moved only if a mix of the source's random channels explains it: undoing that must leave known music.
+moved only if a mix of the source's random channels explains it, and its music does not. A soft piano is as
+dull as a muffled band, but it is still calm once it is brightened.
 """
 
 import itertools
@@ -16,7 +17,7 @@ import numpy as np
 from scipy import linalg, optimize
 from sklearn.cluster import KMeans
 
-from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.inference.source_memory import Source
 
 _MOST_GROUPS = 4
@@ -28,12 +29,13 @@ _DISTINCT = 3.0
 """And this far in their own. The two halves of one Gaussian lie 2.65 apart."""
 _SMALLEST_OFFSET = 1.5
 """Genres and sets differ by less than this, and undoing that is as likely to harm as to help."""
-_EXPLAINED, _KNOWN = 0.35, 0.3
-"""Channels must explain this share of a shift, and leave this mean familiarity once they are undone. A soft
-piano is as dull as a muffled band, but stays unfamiliar when it is brightened."""
-_ALIEN, _DAMAGE, _DAMAGE_IF_NARROW = 0.02, 0.2, 0.5
-"""A group this unfamiliar may be past restoring. It counts as damaged if channels explain this share. To a
-narrow source most music is that unfamiliar, so it takes more."""
+_CALM, _FIERCE, _FAMILIAR = -0.2, 0.8, 0.25
+"""Music that stays this calm is dull by nature. If it stays this fierce and was familiar, it is distorted by
+nature. The first two are arousal, in standard deviations of the source's."""
+_DULLING = 0.07
+"""The dullness of calm music costs at least this much arousal for its size. Most other channels cost less."""
+_ALIEN = 0.02
+"""A group with less mean familiarity may be past restoring."""
 _BROAD = 10
 """A channel moves a song of a broad source by less than this many standard deviations."""
 _RIDGE, _FOREIGN = 0.02, 0.5
@@ -42,6 +44,20 @@ _SPREAD_OVER_CHANNELS = 0.3
 """The penalty on the mix, in typical channels. It prefers a little of several to much of one."""
 _UNEXPLAINED = 0.25
 """No mix is just like a real channel, so this share of the rest of the shift is undone with it."""
+
+
+class _Proof(NamedTuple):
+    """What it takes to blame a recording."""
+
+    explained: float
+    """The share of a group's shift that channels explain."""
+    restored: float
+    """The group's mean familiarity once they are undone."""
+    explained_if_alien: float
+
+
+_OF_A_BROAD_SOURCE, _OF_A_NARROW_SOURCE = _Proof(0.25, 0, 0.2), _Proof(0.35, 0.3, 0.5)
+"""To a narrow source, most other music looks like some recording of its own."""
 
 
 class Recordings(NamedTuple):
@@ -77,21 +93,50 @@ def find_recordings(source: Source, target: FloatArray) -> Recordings:
     """`target` is (windows, ...)."""
     x, axes = target.reshape(len(target), -1).astype(float), _channel_axes(source)
     labels, centres = _groups(x @ axes)
-    offsets = [_offset(source, axes, x[labels == number]) for number in range(len(centres))]
-    bias = -0.5 * np.square(centres).sum(axis=1)
-    return Recordings(axes @ centres.T, bias, np.array(offsets), np.bincount(labels) / len(x))
+    groups = [x[labels == number] for number in range(len(centres))]
+    shares, bias = np.bincount(labels) / len(x), -0.5 * np.square(centres).sum(axis=1)
+    return Recordings(axes @ centres.T, bias, _offsets(source, axes, groups, shares), shares)
 
 
-def _offset(source: Source, axes: FloatArray, group: FloatArray) -> FloatArray:
-    """(width,): what to subtract from (windows, width). It is zero unless a recording is to blame."""
-    shift = group.mean(axis=0) - source.representations.mean(axis=0).ravel()
-    mix, explained = _channel_mix(source, shift)
-    is_restored = explained > _EXPLAINED and source.familiarity(group - mix).mean() > _KNOWN
+def _offsets(
+    source: Source, axes: FloatArray, groups: list[FloatArray], shares: FloatArray
+) -> FloatArray:
+    """(groups, width): what to subtract from each (windows, width), if a recording is to blame."""
+    shifts = (
+        np.array([x.mean(axis=0) for x in groups]) - source.representations.mean(axis=0).ravel()
+    )
+    mixes, explained = map(np.array, zip(*(_channel_mix(source, x) for x in shifts), strict=True))
+    familiar, restored = np.transpose(
+        [
+            [source.familiarity(x).mean() for x in (group, group - mix)]
+            for group, mix in zip(groups, mixes, strict=True)
+        ]
+    )
     is_broad = np.linalg.norm(source.channels @ axes, axis=1).mean() < _BROAD
-    least = _DAMAGE if is_broad else _DAMAGE_IF_NARROW
-    is_damaged = explained > least and source.familiarity(group).mean() < _ALIEN
-    is_clear = np.linalg.norm(mix @ axes) > _SMALLEST_OFFSET and (is_restored or is_damaged)
-    return np.asarray(is_clear * (mix + _UNEXPLAINED * (shift - mix)))
+    proof = _OF_A_BROAD_SOURCE if is_broad else _OF_A_NARROW_SOURCE
+    sizes = np.linalg.norm(mixes @ axes, axis=1)
+    is_large = sizes > _SMALLEST_OFFSET
+    is_suspect = is_large & (explained > proof.explained) & (restored >= proof.restored)
+    is_damaged = is_large & (explained > proof.explained_if_alien) & (familiar < _ALIEN)
+
+    arousal = _arousal_direction(source)
+    undone = is_suspect * (mixes @ arousal)
+    left = shifts @ arousal - undone
+    # The dullest songs of a calm collection form a group that may not seem calm on its own.
+    is_calm = (undone < -_DULLING * sizes) & (np.minimum(left, shares @ left) < _CALM)
+    is_fierce = (undone > 0) & (left > _FIERCE) & (familiar > _FAMILIAR)
+    is_recording = is_damaged | (is_suspect & ~is_calm & ~is_fierce)
+    return np.asarray(is_recording[:, None] * (mixes + _UNEXPLAINED * (shifts - mixes)))
+
+
+def _arousal_direction(source: Source) -> FloatArray:
+    """(width,): the ridge regression of the source's arousal, scaled to give a standard deviation of 1."""
+    songs = source.representations.reshape(len(source.representations), -1)
+    arousal = source.ratings[:, AXES.index("arousal")]
+    weights = linalg.solve(
+        _covariance(source, _FOREIGN), (arousal - arousal.mean()) @ songs, assume_a="pos"
+    )
+    return np.asarray(weights / ((songs @ weights).std() + 1e-12))
 
 
 def _channel_mix(source: Source, shift: FloatArray) -> tuple[FloatArray, float]:

@@ -20,6 +20,7 @@ class Source(NamedTuple):
     """One branch's columns of a `SourceMemory`."""
 
     representations: FloatArray
+    ratings: FloatArray
     channels: FloatArray
     familiarity: Callable[[FloatArray], FloatArray]
     """From (windows, ...) representations to (windows,)."""
@@ -103,7 +104,7 @@ class SourceMemory:
             own = self.remember(
                 rows, self.ratings, self.song, self.properties, self.song, channels=channels
             )
-        return Source(rows.reshape(-1, *shape), channels, own._familiarity)
+        return Source(rows.reshape(-1, *shape), self.ratings, channels, own._familiarity)
 
     def _familiarity(self, windows: FloatArray) -> FloatArray:
         """(n, ...) to (n,)."""
