@@ -13,6 +13,7 @@ from mer_tf.audio import Clip
 from mer_tf.conventions import AXES
 from mer_tf.datasets import Song, read_dataset
 from mer_tf.datasets.groups import divide
+from mer_tf.datasets.medleys import Medley
 from mer_tf.datasets.songs import Response
 from mer_tf.errors import DatasetError, UsageError
 from mer_tf.evaluation import differences, metrics, quadrants, timelines
@@ -107,8 +108,10 @@ def test_a_timeline_with_listeners(folder):
     (folder / "timeline.csv").write_text("\n".join(["rater,song,time,valence,arousal", *rows]))
     song = read_dataset(folder, timelines=True).songs[0]
     np.testing.assert_allclose([x for x, _ in song.timeline.values()], given.mean(axis=0))
-    found = timelines.listeners_agreement([song])
+    found = timelines.listeners_agreement([Medley.of(song)])
     assert found["ceiling"]["valence"]["rmse"] == pytest.approx(0.05, rel=0.1)
+    joined = timelines.listeners_agreement([Medley((song, song), ((100, 200), (0, 100)))])
+    assert joined["ceiling"]["valence"] == pytest.approx(found["ceiling"]["valence"], abs=1e-5)
 
 
 def test_agreement_is_that_of_shrout_and_fleiss():
@@ -196,6 +199,16 @@ def test_the_commonest_of_the_listeners_quadrants_counts():
     found = quadrants.score_songs(songs, np.array([happy, happy]))
     assert (found["accuracy"], found["songs"], found["tied"]) == (1, 1, 1)
     assert found["two_listeners_agree"] == pytest.approx(5 / 22, abs=1e-6)
+
+
+@pytest.mark.parametrize("as_quadrants", [False, True])
+def test_the_quadrants_ceiling_is_what_a_model_of_the_true_values_scores(as_quadrants):
+    rng = np.random.default_rng(0)
+    true = rng.normal(0, 0.3, (2000, 2))
+    given = true[:, None] + rng.normal(0, 0.35, (2000, 5, 2))
+    found = quadrants.score_songs(group_of(np.sign(given) / 2 if as_quadrants else given, ""), true)
+    assert found["accuracy"] < 0.85
+    assert found["ceiling"] == pytest.approx(found["accuracy"], abs=0.04)
 
 
 def test_evaluate_scores_another_table_of_quadrants_by_group(target, tmp_path):

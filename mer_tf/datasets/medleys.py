@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -38,6 +38,18 @@ class Medley:
         """(steps, 2), NaN where nobody rated."""
         parts = zip(self.songs, self.spans or [(0, steps)], strict=True)
         return np.concatenate([on_grid(song, end)[first:] for song, (first, end) in parts])[:steps]
+
+    def by_listener(self) -> FloatArray:
+        """(listeners, steps, 2): each one's own `ratings`, if the songs have several listeners."""
+        steps = sum(round(2 * max(song.timeline, default=0)) + 1 for song in self.songs)
+        names = dict.fromkeys(name for song in self.songs for name in song.timelines)
+        own = (
+            tuple(replace(song, timeline=song.timelines.get(name, {})) for song in self.songs)
+            for name in names
+        )
+        return np.array(
+            [Medley(songs, self.spans).ratings(steps) for songs in own] or np.zeros((0, 0, 2))
+        )
 
 
 def load(clips: Sequence[audio.Clip]) -> FloatArray:

@@ -4,9 +4,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.conventions import AXES, FloatArray, IntArray
 from mer_tf.datasets import Song
 from mer_tf.evaluation import metrics
+from mer_tf.evaluation.agreement import Panel, agreement
 
 NAMES = ("Q1 happy", "Q2 tense", "Q3 sad", "Q4 calm")
 _CORNERS = np.array([[1, 1], [-1, 1], [-1, -1], [1, -1]])
@@ -32,16 +33,32 @@ def score(reference: FloatArray, estimate: FloatArray) -> metrics.Scores:
 
 def score_songs(songs: Sequence[Song], estimate: FloatArray) -> metrics.Scores:
     """For (songs, 2). Of listeners who chose quadrants, the commonest choice counts, unless two are tied."""
+    means = np.array([song.rating for song in songs])
     if not are_labelled(songs):
-        return score(np.array([song.rating for song in songs]), estimate)
+        return score(means, estimate) | _ceiling(songs, means, (np.abs(means) > 1e-9).all(axis=1))
     votes = np.array([np.bincount(_numbers(_given(song)), minlength=4) for song in songs])
     *_, second, first = np.sort(votes).T
     scores = score(_CORNERS[votes.argmax(axis=1)] * (first > second)[:, None], estimate)
-    scores["tied"] = int(np.sum(first == second))
+    scores |= {"tied": int(np.sum(first == second))} | _ceiling(songs, means, first > second)
     if (counts := votes.sum(axis=1)).max() > 1:
         alike = (votes * (votes - 1)).sum() / (counts * (counts - 1)).sum()
         scores["two_listeners_agree"] = metrics.number(alike)
     return scores
+
+
+def _ceiling(songs: Sequence[Song], means: FloatArray, counted: np.ndarray) -> metrics.Scores:
+    """The accuracy of a model that knew each song's true value, from (songs, 2) and a (songs,) mask.
+
+    Given its listeners' mean, a true value is Gaussian, and lies nearer the middle by their agreement.
+    """
+    if not (found := agreement(Panel.of(songs)).get("ceiling")) or not counted.any():
+        return {}
+    from scipy import special
+
+    shared, error = np.array([[found[axis][x] or 0 for axis in AXES] for x in ("r2", "rmse")])
+    true = means.mean(axis=0) + shared * (means - means.mean(axis=0))
+    same_side = special.ndtr(np.sign(means) * true / (np.sqrt(shared) * error + 1e-12))
+    return {"ceiling": metrics.number(same_side[counted].prod(axis=1).mean())}
 
 
 def are_labelled(songs: Sequence[Song]) -> bool:
@@ -63,6 +80,8 @@ def table(scores: metrics.Scores) -> Iterator[str]:
     yield f"Quadrants ({scores['songs']} songs): accuracy {scores['accuracy']:.3f}, F1 {scores['f1']:.3f}"
     if "two_listeners_agree" in scores:
         yield f"  Two listeners choose the same quadrant {scores['two_listeners_agree']:.0%} of the time."
+    if "ceiling" in scores:
+        yield f"  The ceiling of the accuracy is about {scores['ceiling']:.2f}."
     for name, row in (("answered:", NAMES), *zip(NAMES, scores["confusion"], strict=True)):
         label = name if row is NAMES else f"rated {name}"
         yield f"  {label:<14}" + "".join(f"{cell:>10}" for cell in row)

@@ -3,7 +3,6 @@
 import functools
 import warnings
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -45,13 +44,12 @@ def score_timelines(
     return scores
 
 
-def listeners_agreement(songs: Sequence[Song]) -> metrics.Scores:
-    """As `agreement`, on the movement within each song, and then the mean over songs."""
-    found = []
-    for song in songs:
-        steps = 1 + round(2 * max(song.timeline, default=0))
-        grids = [medleys.on_grid(replace(song, timeline=x), steps) for x in song.timelines.values()]
-        listener, step = np.nonzero(~np.isnan(every := np.reshape(grids, (-1, steps, 2)))[..., 0])
+def listeners_agreement(scored: Sequence[medleys.Medley]) -> metrics.Scores:
+    """As `agreement`, on the movement within each song or medley, and then the mean over those."""
+    found, songs = [], [song for medley in scored for song in medley.songs]
+    for medley in scored:
+        every = medley.by_listener()
+        listener, step = np.nonzero(~np.isnan(every[..., 0]))
         found.append(agreement(Panel.numbered(step, listener, every[listener, step])))
     if not (found := list(filter(None, found))):
         return {}
@@ -118,7 +116,9 @@ def assess_timelines(model: Model, songs: Sequence[Song]) -> TimelineAssessment:
             references.append(medleys.on_grid(song, len(result.time)))
             estimates.append(result.emotion)
             ids.append((SongId.of(song.path), ()))
-    scores = score_timelines(references, estimates) | listeners_agreement(songs)
+    scores = score_timelines(references, estimates) | listeners_agreement(
+        list(map(medleys.Medley.of, songs))
+    )
     scores["one_value"] = score_timelines(references, list(map(one_value, estimates)))
     scores["overlap"], notes = (
         (static.overlap, static.notes) if static else assessment.overlap(model.card.known, ids)

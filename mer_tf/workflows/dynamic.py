@@ -185,8 +185,7 @@ def _report(report: Report, estimates: Estimates) -> dict[str, dict[str, metrics
                 own = scores.setdefault(name, {})[run] = timelines.score_timelines(
                     references, values
                 )
-                if name != "medleys":
-                    own |= timelines.listeners_agreement([medley.songs[0] for medley in scored])
+                own |= timelines.listeners_agreement(scored)
                 own |= (
                     {"delay_seconds": timelines.delay(scored, values)}
                     if name == "medleys" and run != "one_value"
