@@ -15,6 +15,9 @@ STEP = SAMPLE_RATE // 2
 """Samples from one value of a timeline to the next."""
 SILENCE_RMS = 1e-4
 """A window below this level, -80 dB of full scale, is silent. 16-bit dither stays under it."""
+SAME_SOUND, SAME_SONG = 0.04, 0.5
+"""Squared distances of embeddings, in shares of the songs' variance. Two encodings lie within the first, and
+two excerpts of a song within the second. Two songs lie at about 2."""
 
 
 EMOTIONS = (

@@ -13,7 +13,7 @@ import numpy as np
 
 from mer_tf import audio
 from mer_tf.adaptation import few_shot
-from mer_tf.conventions import AXES, FloatArray
+from mer_tf.conventions import AXES, SAME_SOUND, FloatArray
 from mer_tf.datasets import MIN_RATINGS, Song
 from mer_tf.evaluation.agreement import Panel
 from mer_tf.inference.kept_ratings import KeptRatings
@@ -21,8 +21,6 @@ from mer_tf.inference.model_folder import SongId
 
 _SET_ASIDE = 0.25
 """One listener's round is not counted if its chance of following the music is less than this."""
-_SAME_SOUND = 0.05
-"""The share of the songs' variance by which another encoding's embedding may differ."""
 
 
 class Round(NamedTuple):
@@ -76,7 +74,7 @@ def add_round(
             index
             for index, (_, name, other, *_) in enumerate(clips[:known])
             if SongId("", name).stem == stem
-            and np.square(other - embedding).sum() < _SAME_SOUND * variance
+            and np.square(other - embedding).sum() < SAME_SOUND * variance
         )
         index = places[key] = places[key] if key in places else next(copies, len(clips))
         blind = clips[index][-1] if index < len(clips) else answer

@@ -34,10 +34,11 @@ def sample(songs: Sequence[Song], count: int, seed: int) -> list[Song]:
 
 def artists(songs: Sequence[Song]) -> IntArray:
     """(songs,): a number for each artist, from 0 in the order of appearance. Unnamed ones all differ."""
-    return _numbered(song.artist.casefold() or song.music for song in songs)
+    return numbered(song.artist.casefold() or song.music for song in songs)
 
 
-def _numbered(names: Iterable[object]) -> IntArray:
+def numbered(names: Iterable[object]) -> IntArray:
+    """(names,): equal names get one number, from 0 in the order of appearance."""
     numbers: dict[object, int] = {}
     return np.array([numbers.setdefault(name, len(numbers)) for name in names], int)
 
@@ -46,7 +47,7 @@ def groups(songs: Sequence[Song]) -> IntArray:
     """(songs,): what must stay in one fold. That is the artist, unless one makes up much of the set."""
     numbers = artists(songs)
     if np.bincount(numbers).max() > _LARGEST_GROUP * len(songs):
-        return _numbered(song.music for song in songs)
+        return numbered(song.music for song in songs)
     return numbers
 
 
@@ -66,7 +67,7 @@ def hold_out(songs: Sequence[Song], fraction: float, seed: int) -> Split:
     wanted = max(1, round(fraction * len(songs)))
     order = _members(artists(songs))
     if sum(len(group) for group in order if len(group) <= wanted) < wanted:
-        order = _members(_numbered(song.music for song in songs))
+        order = _members(numbered(song.music for song in songs))
     random.Random(seed).shuffle(order)
     held: set[int] = set()
     for group in order:
@@ -94,7 +95,7 @@ def cross_validation(songs: Sequence[Song], folds: int, seed: int) -> list[Split
     numbers = artists(songs)
     if not can_fill_folds(numbers, folds):
         say("A few artists make up this music, so the folds cannot keep artists apart.")
-        numbers = _numbered(song.music for song in songs)
+        numbers = numbered(song.music for song in songs)
     if len(songs) < 2 * folds or numbers.max() + 1 < folds:
         raise DatasetError(f"{len(songs)} songs are too few for {folds} folds; use fewer folds")
     return [Split.of(songs, set(held)) for held in drawn_folds(numbers, folds, seed)]

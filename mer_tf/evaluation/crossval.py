@@ -14,16 +14,13 @@ from scipy import sparse
 from sklearn.neighbors import radius_neighbors_graph
 
 from mer_tf.audio import content_key
-from mer_tf.conventions import FloatArray, IntArray
+from mer_tf.conventions import SAME_SONG, SAME_SOUND, FloatArray, IntArray
 from mer_tf.datasets import Song, splits
 from mer_tf.errors import DatasetError
 
 OTHERS = "all others"
 _FEW_SHARED = 0.1
 """Up to this share of the training songs is simply left out, to spare a fit for each fold."""
-_SAME_SOUND, _SAME_SONG = 0.03, 0.5
-"""In shares of the songs' variance, two encodings lie within the first and two excerpts of a song within the
-second. Two songs lie at about 2."""
 _LEAST_TO_TRAIN_ON = 5
 
 
@@ -79,8 +76,8 @@ class Plan:
 
 def _alike(keys: Sequence[object] | IntArray) -> Iterator[tuple[int, int]]:
     """Each index with the first that has its key."""
-    first: dict[object, int] = {}
-    return ((first.setdefault(key, index), index) for index, key in enumerate(keys))
+    numbers = splits.numbered(keys)
+    return zip(np.unique(numbers, return_index=True)[1][numbers], itertools.count())
 
 
 def _copies(songs: Sequence[Song], embedding: FloatArray) -> Iterator[tuple[int, int]]:
@@ -89,12 +86,12 @@ def _copies(songs: Sequence[Song], embedding: FloatArray) -> Iterator[tuple[int,
     yield from _alike([content_key(song.clip) for song in songs])
     by_name: dict[str, list[int]] = collections.defaultdict(list)
     variance = embedding.var(axis=0).sum()
-    same = radius_neighbors_graph(embedding, np.sqrt(_SAME_SOUND * variance) + 1e-9)
+    same = radius_neighbors_graph(embedding, np.sqrt(SAME_SOUND * variance) + 1e-9)
     yield from zip(*same.nonzero(), strict=True)
     for index, song in enumerate(songs):
         earlier = by_name[song.path.stem.casefold()]
         distances = np.square(embedding[earlier] - embedding[index]).sum(axis=1)
-        close = itertools.compress(earlier, distances < _SAME_SONG * variance)
+        close = itertools.compress(earlier, distances < SAME_SONG * variance)
         yield from ((other, index) for other in close if songs[other].listeners != song.listeners)
         earlier.append(index)
 

@@ -94,6 +94,11 @@ def interval(statistic: Callable[..., Any], *series: FloatArray) -> tuple[float,
     return float(low), float(high)
 
 
+def are_own_answers(rmse: float) -> bool:
+    """Whether ratings are a model's own predictions: no listeners come this close."""
+    return rmse < 0.005
+
+
 def number(value: Any) -> float | None:
     """A score as JSON holds it."""
     return round(float(value), 6) if np.isfinite(value) else None

@@ -15,8 +15,6 @@ _ENOUGH_SONGS = 10
 """Fewer labelled songs are called few, and give way to the user's ratings."""
 _SLIGHT = 0.03
 """A change of less than this share of the error is called slight."""
-_ROUNDING = 0.005
-"""Labels that the start model meets this closely are its own answers."""
 _START = "the model you started from"
 _KNOWN = (
     "The starting model trained on {} of these songs, so this does not tell how either does "
@@ -169,7 +167,7 @@ def _on_labels(before: Assessment, new: FloatArray) -> Evidence | None:
     ratings = np.array([before.songs[index].rating for index in kept])
     changes = comparison.compare(Answers(ratings, before.emotion[kept], new[kept]))
     seen, known, caveat = len(before.trained_on), False, ""
-    if changes[BOTH].before < _ROUNDING:
+    if metrics.are_own_answers(changes[BOTH].before):
         known, caveat = (
             True,
             "These labels are the starting model's own answers, so they say nothing.",

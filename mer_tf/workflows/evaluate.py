@@ -13,8 +13,6 @@ from mer_tf.evaluation import assessment, metrics, quadrants, timelines
 from mer_tf.inference.model import Model
 from mer_tf.system.console import printable
 
-_ROUNDING = 0.005
-"""No listeners come this close to a model."""
 _LEAST_SONGS = 3
 """Of a group that is scored."""
 _GROUPS_SHOWN = 8
@@ -107,7 +105,7 @@ def _differences(
 
 def _checked(found: Evaluation) -> Evaluation:
     scores = found.scores
-    if scores and max(scores[column]["rmse"] for column in scores["intervals"]) < _ROUNDING:
+    if scores and metrics.are_own_answers(max(scores[x]["rmse"] for x in scores["intervals"])):
         found.notes.append(
             "These ratings are this model's own predictions, so the scores say nothing."
         )
