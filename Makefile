@@ -5,7 +5,7 @@ INSTALL := $(BIN)/python -m pip install --quiet --constraint $(LOCK)
 # Two test processes fill two cores, so further threads would only wait for each other.
 PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/python -m pytest -n 2
 
-.PHONY: demo test test-quick lint bench wheel-check lock
+.PHONY: demo test test-quick lint bench wheel-check platform-check lock
 
 demo: .venv/.installed
 	$(BIN)/python -m mer_tf.recipes.cross_cultural
@@ -29,9 +29,11 @@ bench: .venv/.installed-dev
 wheel-check:
 	$(PYTHON) tests/check_install.py wheel
 
+platform-check: .venv/.installed-dev
+	$(BIN)/python tests/check_platforms.py
+
 # LiteRT needs backports.strenum, whose 1.3 is for Python below 3.11. pip heeds that, and uv does not.
-lock: | $(BIN)/python
-	$(BIN)/python -m pip install --quiet --upgrade uv
+lock: .venv/.installed-dev
 	echo 'backports.strenum<1.3' | $(BIN)/uv pip compile setup.cfg --extra dev --constraint - \
 		--universal --python-version 3.14 --upgrade \
 		--quiet --no-annotate --custom-compile-command "make lock" --output-file $(LOCK)

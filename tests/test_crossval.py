@@ -1,13 +1,15 @@
 """`mer-tf crossval`, and the tutorial that leads to it."""
 
+import os
 import re
 import shlex
 import shutil
+import subprocess
 from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import ROOT, mer_tf_command, python, rows_of
+from helpers import ROOT, mer_tf_command, rows_of
 from sklearn.metrics import r2_score
 
 from mer_tf.adaptation import learners
@@ -194,9 +196,11 @@ def test_a_sets_name_stays_text_in_csv_and_latex():
 
 @pytest.mark.trains
 def test_the_docs_lines_make_vectors_of_whisper(target, tmp_path):
-    pytest.importorskip("transformers", reason="needs PyTorch and transformers")
+    torch = os.environ.get("MER_TF_TORCH") or pytest.skip(
+        "MER_TF_TORCH names no Python with PyTorch"
+    )
     (script,) = code_in("comparing.md", "python")
-    python("-c", script, *target.glob("*.flac"), cwd=tmp_path).succeeded()
+    subprocess.run([torch, "-c", script, *target.glob("*.flac")], cwd=tmp_path, check=True)
     options = ["--embeddings", tmp_path / "whisper.npz", "--out", tmp_path / "out"]
     mer_tf_command("crossval", target, *options).succeeded()
     assert r2_of(tmp_path / "out", encoder="whisper", axis="arousal")["value"] > 0.3

@@ -206,7 +206,11 @@ def test_the_quadrants_ceiling_is_what_a_model_of_the_true_values_scores(as_quad
     rng = np.random.default_rng(0)
     true = rng.normal(0, 0.3, (2000, 2))
     given = true[:, None] + rng.normal(0, 0.35, (2000, 5, 2))
-    found = quadrants.score_songs(group_of(np.sign(given) / 2 if as_quadrants else given, ""), true)
+    given = np.sign(given) / 2 if as_quadrants else given
+    songs = group_of(given, "")
+    for song, mean in zip(songs, given.mean(axis=1), strict=True):
+        song.rating = tuple(mean)
+    found = quadrants.score_songs(songs, true)
     assert found["accuracy"] < 0.85
     assert found["ceiling"] == pytest.approx(found["accuracy"], abs=0.04)
 
