@@ -12,13 +12,15 @@ _ESCAPES = str.maketrans(
     | {"[": "{[}", "*": "{*}"}
 )
 _MINUS = re.compile(r"(?<![^ (])-(?=\d)")
+_WITH_INTERVAL = re.compile(r"([-$\d.]+) (\([-$\d., ]+\))")
 
 
 def latex(table: Table) -> str:
     header, *rows = (" & ".join(map(_cell, row)) + r" \\" for row in (table.header, *table.rows))
     lines = [r"\begin{table}", r"\centering", rf"\caption{{{_cell(table.title)}}}"]
     lines += [
-        rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+        r"\footnotesize\setlength{\tabcolsep}{3pt}",
+        rf"\begin{{tabular}}{{l{'c' * (len(table.header) - 1)}}}",
         r"\hline",
         header,
         r"\hline",
@@ -28,4 +30,8 @@ def latex(table: Table) -> str:
 
 def _cell(cell: Cell) -> str:
     text = f"{cell:z.2f}" if isinstance(cell, float) else "--" if cell is None else str(cell)
-    return _MINUS.sub("$-$", " ".join(text.split()).translate(_ESCAPES))
+    text = _MINUS.sub("$-$", " ".join(text.split()).translate(_ESCAPES))
+    # Beside their values, the intervals of five sets would make a table twice as wide as a page.
+    if parts := _WITH_INTERVAL.fullmatch(text):
+        return r"\begin{tabular}[t]{@{}c@{}}%s\\{\tiny %s}\end{tabular}" % parts.groups()  # noqa: UP031
+    return text
