@@ -16,6 +16,14 @@ class AudioError(MerError):
     """Audio cannot be read or scored."""
 
 
+class TooLongError(AudioError):
+    """Audio is longer than the stated limit."""
+
+
+class LibraryError(MerError):
+    """A library's database cannot be read or written."""
+
+
 class DatasetError(MerError):
     """A dataset or one of its tables is not usable."""
 

@@ -5,26 +5,25 @@ import io
 import itertools
 import os
 import tempfile
+import types
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TypeGuard
 
 import av
 import numpy as np
-import soxr
 from numpy.typing import ArrayLike
 
 from mer_tf.audio import containers
 from mer_tf.audio.clips import Clip
+from mer_tf.audio.samples import BLOCK, Converter, by_channel, in_blocks
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
-from mer_tf.errors import AudioError
+from mer_tf.errors import AudioError, TooLongError
 
 MIN_SAMPLES = SAMPLE_RATE - 110
 """One second, less the few milliseconds that a lossy codec may lose."""
 MAX_HOURS = 24
 MAX_PIPED_GIGABYTES = 4
-MAX_CHANNELS = 32
-MIN_RATE, MAX_RATE = 1_000, 768_000
 
 # Playlists and other containers that name further inputs are not on this list, and the demuxer
 # is given an open file and no protocol, so nothing can make it open a URL or a second file.
@@ -35,14 +34,11 @@ _CONTAINER_OPTIONS = {
 }
 # Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
-_BLOCK = 65_536
-"""Samples handled at a time."""
 _LOST_SECONDS, _LOST_SHARE = 0.25, 0.05
 """A file that loses more than both is damaged."""
-_REVERSED = -0.45
-"""Channels that correlate below this have opposite polarity. Spaced microphones reach about -0.35."""
-_POLARITY_MEMORY = 0.9
-"""What one block leaves of the evidence before it."""
+_LIVE_OPTIONS = {"probesize": "32", "analyzeduration": "1", "max_probe_packets": "1"}
+"""FFmpeg would otherwise listen for seconds before it gives the first frame."""
+_LIVE_SECONDS = 0.05
 
 _Bytes = bytes | bytearray | memoryview
 type Source = Clip | str | os.PathLike[str] | _Bytes | BinaryIO
@@ -52,18 +48,38 @@ def stream(source: Source) -> Iterator[FloatArray]:
     """Decode a file into blocks of shape (samples,), in memory that does not grow with its length."""
     source = Clip(Path(source)) if isinstance(source, str | os.PathLike) else source
     clip = source if isinstance(source, Clip) else Clip(Path(_name_of(source)))
+    with _named_errors(clip.path), _opened(source) as file:
+        yield from _checked_length(_between(stream_file(file), clip.start, clip.end))
+
+
+def stream_live(pipe: Any, name: str) -> Iterator[FloatArray]:
+    """Short (samples,) blocks from a buffered binary pipe, each as soon as it has come. It may never end."""
+    arriving = types.SimpleNamespace(read=pipe.read1)
+    with _named_errors(name), opened_container(arriving, _LIVE_OPTIONS) as container:
+        packets = container.demux(default_track(container))
+        yield from _converted(itertools.chain.from_iterable(map(_sound_of, packets)), live=True)
+
+
+def _sound_of(packet: Any) -> list[av.AudioFrame]:
+    """A broadcast goes on after a damaged packet."""
+    with contextlib.suppress(av.InvalidDataError):
+        return list(packet.decode())
+    return []
+
+
+@contextlib.contextmanager
+def _named_errors(path: object) -> Iterator[None]:
     try:
-        with _opened(source) as file:
-            yield from _checked_length(_between(stream_file(file), clip.start, clip.end))
+        yield
     except AudioError as error:
-        raise AudioError(f"{clip.path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     except av.FFmpegError as error:
         raise AudioError(
-            f"{clip.path}: not readable as audio ({error.strerror}); replace it with a whole file, "
+            f"{path}: not readable as audio ({error.strerror}); replace it with a whole file, "
             "such as MP3, FLAC or WAV"
         ) from error
     except OSError as error:
-        raise AudioError(f"{clip.path}: {error.strerror or error}; check the path") from error
+        raise AudioError(f"{path}: {error.strerror or error}; check the path") from error
 
 
 def is_file(source: object) -> TypeGuard[Source]:
@@ -87,7 +103,7 @@ def _opened(source: Any) -> Iterator[BinaryIO]:
             raise AudioError('is closed, or open as text; open it with the mode "rb"')
         if not _can_seek(file):
             pipe, file = file, stack.enter_context(tempfile.TemporaryFile())
-            while block := pipe.read(_BLOCK):
+            while block := pipe.read(BLOCK):
                 if file.tell() >= MAX_PIPED_GIGABYTES << 30:
                     raise AudioError(
                         f"over {MAX_PIPED_GIGABYTES} GB came through; save it as a file"
@@ -113,21 +129,9 @@ def stream_array(samples: ArrayLike, sample_rate: int) -> Iterator[FloatArray]:
 
     Floats have full scale at 1; 8-, 16- and 32-bit integers at the limit of their type.
     """
-    array = np.asarray(samples)
-    if array.ndim not in (1, 2):
-        raise AudioError(
-            f"samples have shape {array.shape}; pass (samples,) or (samples, channels)"
-        )
-    if array.dtype.kind != "f" and array.dtype.name not in ("uint8", "int8", "int16", "int32"):
-        raise AudioError(f"{array.dtype} samples have no known full scale; pass floats in -1..1")
-    if array.ndim == 1:
-        array = array[None]
-    elif array.shape[0] > array.shape[1]:
-        array = array.T
-    _check_format(sample_rate, len(array))
+    array, converter = by_channel(samples), Converter(sample_rate)
     _check_length(array.shape[1] / sample_rate)
-    blocks = (array[:, start : start + _BLOCK] for start in range(0, array.shape[1], _BLOCK))
-    return _checked_length(_convert(blocks, sample_rate))
+    return _checked_length(converter.all_of(in_blocks(array)))
 
 
 def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
@@ -136,22 +140,35 @@ def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
     if not sections[0].size:
         raise AudioError("the file is empty; replace it with the whole file")
     frames = (frame for one in sections for frame in _frames(one, is_last=one is sections[-1]))
+    yield from _converted(frames)
+
+
+def opened_container(file: Any, options: dict[str, str] | None = None) -> Any:
+    """A demuxer that can read nothing but this open file."""
+    return av.open(file, "r", options=_CONTAINER_OPTIONS | (options or {}), **_LENIENT_TAGS)
+
+
+def default_track(container: Any) -> Any:
+    is_default = av.stream.Disposition.default
+    track = max(container.streams.audio, key=lambda x: is_default in x.disposition, default=None)
+    if track is None or track.codec_context is None:
+        raise AudioError("holds no audio; pass a music file")
+    return track
+
+
+def _converted(frames: Iterable[av.AudioFrame], *, live: bool = False) -> Iterator[FloatArray]:
+    """Blocks of shape (samples,)."""
     for (rate, channels, _), run in itertools.groupby(
         frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels, frame.format.name)
     ):
-        _check_format(rate, channels)
-        yield from _convert(_gather(run, channels), rate)
+        size = _LIVE_SECONDS * rate if live else BLOCK
+        yield from Converter(rate).all_of(_gather(run, channels, size))
 
 
 def _frames(file: containers.Section, is_last: bool) -> Iterator[av.AudioFrame]:
     """Those of the default track. A recorded stream may break off wherever its next link begins."""
-    with av.open(file, "r", options=_CONTAINER_OPTIONS, **_LENIENT_TAGS) as container:
-        is_default = av.stream.Disposition.default
-        track: Any = max(
-            container.streams.audio, key=lambda x: is_default in x.disposition, default=None
-        )
-        if track is None or track.codec_context is None:
-            raise AudioError("holds no audio; pass a music file")
+    with opened_container(file) as container:
+        track = default_track(container)
         promised = float((track.duration or 0) * track.time_base)
         # An MP3's header may be wrong by any amount, but no MP3 has under a kilobyte a second.
         _check_length(
@@ -186,7 +203,7 @@ def _frames(file: containers.Section, is_last: bool) -> Iterator[av.AudioFrame]:
             raise AudioError("damaged, or not audio; replace it with a whole file")
 
 
-def _gather(frames: Iterable[av.AudioFrame], channels: int) -> Iterator[Any]:
+def _gather(frames: Iterable[av.AudioFrame], channels: int, size: float) -> Iterator[Any]:
     """Join a codec's small frames into (channels, samples) blocks: the cost in Python is per call."""
     queue = av.AudioFifo()
 
@@ -201,57 +218,15 @@ def _gather(frames: Iterable[av.AudioFrame], channels: int) -> Iterator[Any]:
     for frame in frames:
         frame.pts = None
         queue.write(frame)
-        if queue.samples >= _BLOCK:
+        if queue.samples >= size:
             yield drain()
     if queue.samples:
         yield drain()
 
 
-def _convert(blocks: Iterable[Any], rate: int) -> Iterator[FloatArray]:
-    """Scale, downmix and resample (channels, samples) blocks."""
-    resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1) if rate != SAMPLE_RATE else None
-    covariance = np.zeros((1, 1))
-    for block in blocks:
-        channels = np.ascontiguousarray(block, dtype=np.float32)
-        if block.dtype.kind != "f":
-            full_scale = 2.0 ** (8 * block.dtype.itemsize - 1)
-            channels = channels / full_scale - (block.dtype.kind == "u")
-        elif not np.isfinite(channels).all():
-            raise AudioError("holds NaN or infinite samples; mend the audio")
-        mono = channels[0]
-        if len(channels) > 1:
-            some = channels[:, ::31].astype(float)
-            some -= some.mean(axis=1, keepdims=True)
-            covariance = _POLARITY_MEMORY * covariance + some @ some.T
-            mono = mixing_weights(np, covariance).astype(np.float32) @ channels
-        yield resampler.resample_chunk(mono) if resampler else mono
-    if resampler:
-        yield resampler.resample_chunk(np.zeros(0, np.float32), last=True)
-
-
-def mixing_weights(ops: Any, covariance: Any) -> Any:
-    """(channels,): their mean, from (channels, channels). `ops` is NumPy or `keras.ops`.
-
-    A channel whose lead was reversed would cancel the loudest one, so it is turned back.
-    """
-    power = ops.diagonal(covariance)
-    loudest = ops.argmax(power)
-    is_reversed = covariance[loudest] < _REVERSED * ops.sqrt(power) * ops.sqrt(power[loudest])
-    signs = ops.where(is_reversed, -1.0, 1.0)
-    # The first keeps its sign, or the whole mix would flip whenever another channel grew loudest.
-    return signs * signs[0] / ops.sum(ops.abs(signs))
-
-
-def _check_format(rate: int, channels: int) -> None:
-    if not MIN_RATE <= rate <= MAX_RATE:
-        raise AudioError(f"a sample rate of {rate} Hz is outside {MIN_RATE}..{MAX_RATE}; resample")
-    if channels > MAX_CHANNELS:
-        raise AudioError(f"{channels} channels are more than {MAX_CHANNELS}; mix them down")
-
-
 def _check_length(seconds: float) -> None:
     if seconds > MAX_HOURS * 3600:
-        raise AudioError(f"longer than {MAX_HOURS} hours; split it")
+        raise TooLongError(f"longer than {MAX_HOURS} hours; split it")
 
 
 def _between(blocks: Iterable[FloatArray], start: float, end: float | None) -> Iterator[FloatArray]:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from mer_tf.audio import MIN_SAMPLES, gaps, windows
-from mer_tf.audio.decode import mixing_weights
+from mer_tf.audio.samples import mixing_weights
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, DEFAULT, EMOTIONS, SAMPLE_RATE, SILENCE_RMS, STEP
 from mer_tf.export.tflite import traced
