@@ -3,6 +3,7 @@
 import collections
 import os
 import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -37,49 +38,69 @@ class Found:
 
 
 def search(folder: Path) -> Found:
-    """Links are followed, and a folder that several lead to is searched once."""
-    found, seen, waiting = Found(), set(), collections.deque([folder])
-    while waiting:
-        parent = waiting.popleft()
-        if (real := os.path.realpath(parent)) in seen:
-            continue
-        seen.add(real)
-        try:
-            entries = sorted(os.scandir(parent), key=lambda entry: entry.name)
-        except OSError as error:
-            found.unreadable[parent] = f"{parent}: {error.strerror}; check the folder's permissions"
-            continue
-        for entry in entries:
-            path = parent / entry.name
-            if is_litter(path):
-                found.passed_over["litter"] += 1
-            elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                # Real folders come first, so that a song is named by its own place.
-                waiting.append(path) if entry.is_symlink() else waiting.appendleft(path)
-            else:
-                _add_file(found, entry, path)
+    found = Found()
+    for entry in walk(folder, found):
+        (found.audio if is_audio(entry.name) else found.others).append(Path(entry))
     found.audio.sort()
     found.others.sort()
     return found
 
 
-def is_litter(path: Path) -> bool:
+def walk(
+    folder: Path, found: Found, entered: Callable[[str], object] = lambda _: None
+) -> Iterator[os.DirEntry[str]]:
+    """Each file that is no litter. What is passed over or unreadable is noted in `found`.
+
+    Links are followed, and a folder that several lead to is searched once. `entered` is told of each.
+    """
+    seen, waiting = set(), collections.deque([os.fspath(folder)])
+    while waiting:
+        parent = waiting.popleft()
+        try:
+            if (real := os.path.realpath(parent)) in seen:
+                continue
+            seen.add(real)
+            entries = sorted(os.scandir(parent), key=lambda entry: entry.name)
+        except OSError as error:
+            problem = f"{parent}: {error.strerror}; check the folder's permissions"
+            found.unreadable[Path(parent)] = problem
+            continue
+        entered(parent)
+        for entry in entries:
+            if is_litter(entry):
+                found.passed_over["litter"] += 1
+            elif os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
+                # Real folders come first, so that a song is named by its own place.
+                (waiting.append if entry.is_symlink() else waiting.appendleft)(entry.path)
+            elif _is_listed(entry, found):
+                yield entry
+
+
+def is_litter(path: Path | os.DirEntry[str]) -> bool:
     return bool(_LITTER.fullmatch(name := path.name)) or (
-        name == "Trash" and path.parent.name == "share"
+        name == "Trash" and Path(path).parent.name == "share"
     )
 
 
-def _add_file(found: Found, entry: os.DirEntry[str], path: Path) -> None:
-    suffix = path.suffix.lower()
+def is_audio(name: str) -> bool:
+    return _ending(name) in EXTENSIONS
+
+
+def _ending(name: str) -> str:
+    return os.path.splitext(name)[1].lower()
+
+
+def _is_listed(entry: os.DirEntry[str], found: Found) -> bool:
+    """A broken link to a song is listed too, so that it fails by name."""
     is_file = os.path.isfile(entry) if entry.is_symlink() else entry.is_file()
     if not is_file and os.path.exists(entry):
         found.passed_over["pipe or device"] += 1
-    elif suffix in EXTENSIONS:
-        # A broken link to a song is listed too, so that it fails by name.
-        found.audio.append(path)
-    else:
-        found.others.append(path)
-        found.passed_over[(suffix or "without an ending") if is_file else "broken link"] += 1
+        return False
+    if not is_audio(entry.name):
+        found.passed_over[
+            (_ending(entry.name) or "without an ending") if is_file else "broken link"
+        ] += 1
+    return True
 
 
 def find_audio(folder: Path) -> list[Path]:
