@@ -27,6 +27,10 @@ class Window(NamedTuple):
     """How many of its samples no earlier window covered."""
 
     @property
+    def span(self) -> tuple[int, int]:
+        return self.start, self.start + len(self.samples)
+
+    @property
     def sound_added(self) -> int:
         """`added`, less its silent half seconds, counted back from the end."""
         by_step = self.samples[len(self.samples) - self.added // STEP * STEP :].reshape(-1, STEP)

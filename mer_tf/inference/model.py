@@ -5,7 +5,7 @@ import itertools
 import math
 import operator
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -19,12 +19,13 @@ from mer_tf.errors import AudioError, ModelError, UsageError
 from mer_tf.inference import model_folder, pooling
 from mer_tf.inference.kept_ratings import KeptRatings
 from mer_tf.inference.litert import LiteFunction
-from mer_tf.inference.pooling import SongMean
+from mer_tf.inference.live import Live
+from mer_tf.inference.pooling import Outputs, SongMean, SongScore
 from mer_tf.inference.results import Prediction, Timeline
 from mer_tf.inference.source_memory import SourceMemory
 from mer_tf.system import files, parallel
 
-_WINDOWS_AT_A_TIME, _STEPS_AT_A_TIME = 64, 256
+_STEPS_AT_A_TIME = 256
 
 
 class Model:
@@ -54,62 +55,52 @@ class Model:
     ) -> Prediction:
         """Score a file in any form, or (samples,) or (samples, channels) at `sample_rate` Hz."""
         self.require(timeline=False)
-        song = SongMean(self.any_sound)
+        song = SongScore(self.any_sound, self.memory)
         _, blocks = self.card.heard(blocks_of(source, sample_rate))
-        cuts = windows.cut(blocks, self.card.window_samples)
-        scored = ((self._main(cut.samples), self.card.weight(cut)) for cut in cuts)
-        counted = (
-            (outputs["embedding"], added) for outputs, added in scored if song.add(outputs, added)
-        )
-        familiar, nearest = 0.0, set()
-        while batch := list(itertools.islice(counted, _WINDOWS_AT_A_TIME)):
-            embeddings, added = zip(*batch, strict=True)
-            familiarity, songs = self.memory.compare(np.stack(embeddings))
-            familiar += float(familiarity @ added)
-            nearest.update(songs.tolist())
-        if song.reason:
-            nothing = np.full(self.memory.embedding.shape[1], np.nan, np.float32)
-            return Prediction(math.nan, math.nan, math.nan, nothing, (), song.reason, song.music)
-        mean = song.outputs()
-        valence, arousal = (emotion := self._answer(mean)).tolist()
-        further = dict(
-            zip(self.card.emotions, np.ravel(mean.get("emotions", [])).tolist(), strict=True)
-        )
-        ends = pooling.intervals(np, emotion, self.card.margins.get(self.listeners, []))
-        further |= {name: float(end) for name, end in ends.items()}
-        embedding = mean["embedding"].astype(np.float32)
-        return Prediction(
-            valence,
-            arousal,
-            familiar / song.counted,
-            embedding,
-            tuple(sorted(nearest)),
-            None,
-            song.music,
-            **further,
-        )
+        for cut in windows.cut(blocks, self.card.window_samples):
+            song.add(self.window(cut.samples), self.card.weight(cut))
+        return self._prediction(song)
 
     def timeline(
         self, source: audio.Source | ArrayLike, sample_rate: int | None = None
     ) -> Timeline:
         """Emotion every half second of a file, or of (samples,) or (samples, channels)."""
         self.require(timeline=True)
-        song = SongMean(self.any_sound)
-
-        def frames(cut: windows.Window) -> FloatArray:
-            outputs = self._main(cut.samples)
-            return outputs["frames"] * song.add(outputs, self.card.weight(cut))
-
-        has_head = self.listeners in self.card.timelines
         skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
-        runs = self.card.layout(has_head).frames(blocks, frames)
-        parts = windows.with_context(runs, _STEPS_AT_A_TIME)
-        steps = np.concatenate([self._own_steps(self._timeline(x))[kept] for x, kept in parts])
-        steps = np.pad(steps, [(skipped, 0), (0, 0)], constant_values=np.nan)
-        if song.reason or has_head:
-            return Timeline.of(steps[:, :2], song.reason)
-        value = self._answer(song.outputs()).astype(np.float32)
-        return Timeline.of(pooling.around_song(np, steps[:, :2], steps[:, 2:], value))
+        return self._timeline_of(skipped, blocks, lambda cut: self.window(cut.samples))
+
+    def analyse(
+        self, source: audio.Source | ArrayLike, sample_rate: int | None = None
+    ) -> tuple[Prediction, Timeline | None]:
+        """What `predict` and `timeline` give, in about the time of one. Some models have no timeline."""
+        self.require(timeline=False)
+        if model_folder.TIMELINE not in self._content:
+            return self.predict(source, sample_rate), None
+        skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
+        for_song, for_timeline = itertools.tee(blocks)
+        song = SongScore(self.any_sound, self.memory)
+        cuts = windows.cut(for_song, self.card.window_samples)
+        latest: dict[tuple[int, int], Outputs] = {}
+
+        def catch_up(position: float) -> None:
+            while max(latest, default=(-1,))[0] < position and (cut := next(cuts, None)):
+                latest.clear()
+                latest[cut.span] = outputs = self.window(cut.samples)
+                song.add(outputs, self.card.weight(cut))
+
+        def shared(cut: windows.Window) -> Outputs:
+            catch_up(cut.start)
+            return latest.get(cut.span) or self.window(cut.samples)
+
+        timeline = self._timeline_of(skipped, for_timeline, shared)
+        catch_up(math.inf)
+        return self._prediction(song), timeline
+
+    def live(self, sample_rate: int) -> Live:
+        """A timeline of samples at `sample_rate` Hz that are still coming."""
+        self.require(timeline=False)
+        self.require(timeline=True)
+        return Live(self, sample_rate)
 
     def predict_all(self, files: Iterable[audio.Source]) -> Iterator[Prediction | AudioError]:
         """Score files on all cores, in order. A file that cannot be read yields its error."""
@@ -145,6 +136,60 @@ class Model:
                 f"{self.folder}: gives timelines only; use --timeline, or another model"
             )
 
+    @property
+    def follows_ratings(self) -> bool:
+        """Whether the chosen listeners have a timeline head. Otherwise it lies around the song's value."""
+        return self.listeners in self.card.timelines
+
+    def window(self, samples: FloatArray) -> Outputs:
+        """The main file's outputs for one window, (samples,)."""
+        return self._main(samples)
+
+    def steps(self, frames: FloatArray) -> FloatArray:
+        """(steps, width) to a finished timeline, (steps, 2), or to a curve and a level, (steps, 3)."""
+        outputs = self._timeline(frames)
+        if self.card.format == 1:
+            return both_axes(outputs)
+        if self.follows_ratings:
+            return outputs["rated"][:, self.card.timelines.index(self.listeners)]
+        return np.hstack([outputs["curves"][:, self._row], outputs["level"][:, self._row]])
+
+    def _prediction(self, song: SongScore) -> Prediction:
+        if song.reason:
+            nothing = np.full(self.memory.embedding.shape[1], np.nan, np.float32)
+            return Prediction(math.nan, math.nan, math.nan, nothing, (), song.reason, song.music)
+        mean = song.outputs()
+        valence, arousal = (emotion := self._answer(mean)).tolist()
+        further = dict(
+            zip(self.card.emotions, np.ravel(mean.get("emotions", [])).tolist(), strict=True)
+        )
+        ends = pooling.intervals(np, emotion, self.card.margins.get(self.listeners, []))
+        further |= {name: float(end) for name, end in ends.items()}
+        familiarity, nearest = song.compared()
+        embedding = mean["embedding"].astype(np.float32)
+        return Prediction(
+            valence, arousal, familiarity, embedding, nearest, None, song.music, **further
+        )
+
+    def _timeline_of(
+        self, skipped: int, blocks: Iterable[FloatArray], run: Callable[[windows.Window], Outputs]
+    ) -> Timeline:
+        """From what `Card.heard` gives: a number of silent steps, and (samples,) blocks."""
+        song = SongMean(self.any_sound)
+
+        def frames(cut: windows.Window) -> FloatArray:
+            outputs = run(cut)
+            return outputs["frames"] * song.add(outputs, self.card.weight(cut))
+
+        runs = self.card.layout(self.follows_ratings).frames(blocks, frames)
+        parts = windows.with_context(runs, _STEPS_AT_A_TIME)
+        steps = np.concatenate([self.steps(x)[kept] for x, kept in parts])
+        steps = np.pad(steps, [(skipped, 0), (0, 0)], constant_values=np.nan)
+        if song.reason or self.follows_ratings:
+            return Timeline.of(steps[:, :2], song.reason)
+        value = self._answer(song.outputs()).astype(np.float32)
+        return Timeline.of(pooling.around_song(np, steps[:, :2], steps[:, 2:], value))
+
     def _known_name(self, listeners: str | None) -> str:
         names = {name.casefold(): name for name in (DEFAULT, *self.card.listeners)}
         if (name := names.get((listeners or DEFAULT).strip().casefold())) is None:
@@ -159,17 +204,9 @@ class Model:
         answers = [DEFAULT, *self.card.listeners]
         return answers.index(self.listeners) if len(self.card.listeners) > 1 else 0
 
-    def _answer(self, outputs: dict[str, FloatArray]) -> FloatArray:
+    def _answer(self, outputs: Outputs) -> FloatArray:
         """(2,): the chosen listeners' emotion among a song's outputs."""
         return outputs["listeners"][self._row - 1] if self._row else both_axes(outputs)
-
-    def _own_steps(self, outputs: dict[str, FloatArray]) -> FloatArray:
-        """The chosen listeners' finished timeline, (steps, 2), or their curve and level, (steps, 3)."""
-        if self.card.format == 1:
-            return both_axes(outputs)
-        if self.listeners in self.card.timelines:
-            return outputs["rated"][:, self.card.timelines.index(self.listeners)]
-        return np.hstack([outputs["curves"][:, self._row], outputs["level"][:, self._row]])
 
     @functools.cached_property
     def memory(self) -> SourceMemory:
@@ -198,7 +235,7 @@ def _reopen(
     return model
 
 
-def both_axes(outputs: dict[str, FloatArray]) -> FloatArray:
+def both_axes(outputs: Outputs) -> FloatArray:
     """Valence and arousal side by side, (..., 2)."""
     return np.stack([outputs[axis] for axis in AXES], axis=-1)
 

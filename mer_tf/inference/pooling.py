@@ -10,12 +10,16 @@ import numpy as np
 
 from mer_tf.audio import windows
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
+from mer_tf.inference.source_memory import SourceMemory
+
+type Outputs = dict[str, FloatArray]
 
 NOT_MUSIC = "does not sound like music, so it has no score; --any-sound gives it one"
 MUSIC = 0.5
 """A window with this `music` or more counts."""
 
 _LEAST_SHARE, _ENOUGH_SAMPLES = 0.25, 15 * SAMPLE_RATE
+_WINDOWS_AT_A_TIME = 64
 _LOUDNESS = 0.3
 """The most that a passage's level, against the song's own, adds to arousal. 10 dB add three quarters."""
 
@@ -30,11 +34,11 @@ class SongMean:
 
     def __init__(self, any_sound: bool) -> None:
         self._any_sound = any_sound
-        self._sums: dict[str, FloatArray] = {}
+        self._sums: Outputs = {}
         self.counted = self._sounding = 0
         self._music = 0.0
 
-    def add(self, outputs: dict[str, FloatArray], added: int) -> bool:
+    def add(self, outputs: Outputs, added: int) -> bool:
         """Take a window's outputs, of any shape, and tell whether it counts. Silent ones have NaN."""
         if np.isnan(outputs["valence"]):
             return False
@@ -60,9 +64,37 @@ class SongMean:
         """Over all sounding windows. NaN for silence, and if the model cannot tell."""
         return self._music / (self._sounding or np.nan)
 
-    def outputs(self) -> dict[str, FloatArray]:
+    def outputs(self) -> Outputs:
         """Each of any shape, as a window's."""
         return {name: total / self.counted for name, total in self._sums.items()}
+
+
+class SongScore(SongMean):
+    """That mean, and how near the windows that count lie to the training music."""
+
+    def __init__(self, any_sound: bool, memory: SourceMemory) -> None:
+        super().__init__(any_sound)
+        self._memory, self._familiar, self._nearest = memory, 0.0, set[int]()
+        self._waiting: list[tuple[FloatArray, int]] = []
+
+    def add(self, outputs: Outputs, added: int) -> bool:
+        if counts := super().add(outputs, added):
+            if len(self._waiting) == _WINDOWS_AT_A_TIME:
+                self._compare()
+            self._waiting.append((outputs["embedding"], added))
+        return counts
+
+    def compared(self) -> tuple[float, tuple[int, ...]]:
+        """At the end of a song that has a score: its familiarity, and its nearest training songs."""
+        self._compare()
+        return self._familiar / self.counted, tuple(sorted(self._nearest))
+
+    def _compare(self) -> None:
+        embeddings, added = zip(*self._waiting, strict=True)
+        familiarity, songs = self._memory.compare(np.stack(embeddings))
+        self._familiar += float(familiarity @ added)
+        self._nearest.update(songs.tolist())
+        self._waiting.clear()
 
 
 def around_song(ops: Any, curve: Any, level: Any, song: Any, loudness: float = _LOUDNESS) -> Any:
@@ -77,8 +109,12 @@ def around_song(ops: Any, curve: Any, level: Any, song: Any, loudness: float = _
     def centred(x: Any) -> Any:
         return x - ops.sum(ops.where(gaps, 0.0, x), axis=0) / count
 
-    louder = ops.tanh(centred(level)) * np.array([0, loudness], np.float32)
-    return _on_scale(ops, centred(curve + louder) + song)
+    return _on_scale(ops, centred(curve + louder(ops, centred(level), loudness)) + song)
+
+
+def louder(ops: Any, bels: Any, loudness: float = _LOUDNESS) -> Any:
+    """(..., 2): what it adds to the emotion to be (..., 1) above the song's own level."""
+    return ops.tanh(bels) * np.array([0, loudness], np.float32)
 
 
 def intervals(ops: Any, emotion: Any, margins: Sequence[float]) -> dict[str, Any]:

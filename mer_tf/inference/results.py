@@ -77,10 +77,10 @@ class Timeline:
     reason: str | None = None
 
     @classmethod
-    def of(cls, emotion: FloatArray, reason: str | None = None) -> Timeline:
-        """From (steps, 2) values, none of which stands if there is a `reason`."""
+    def of(cls, emotion: FloatArray, reason: str | None = None, *, after: int = 0) -> Timeline:
+        """From (steps, 2) values that come `after` some steps. None stands if there is a `reason`."""
         valence, arousal = np.full_like(emotion, np.nan).T if reason else emotion.T
-        return cls(np.arange(1, len(emotion) + 1) / 2, valence, arousal, reason)
+        return cls((after + np.arange(1, len(emotion) + 1)) / 2, valence, arousal, reason)
 
     @property
     def emotion(self) -> FloatArray:
