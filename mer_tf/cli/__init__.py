@@ -9,10 +9,13 @@ from typing import Annotated
 import typer
 
 from mer_tf import __version__
-from mer_tf.cli import adapting, common, research, scoring, tools
+from mer_tf.cli import adapting, common, library, research, scoring, tools
 
 _COMMANDS = (
     scoring.predict,
+    library.scan,
+    library.find,
+    library.serve,
     scoring.evaluate,
     research.crossval,
     adapting.suggest,

@@ -59,6 +59,7 @@ ListenersOption = Annotated[
     typer.Option(metavar="NAME", help="Answer as the listeners of one training set, such as deam."),
 ]
 AnySoundOption = Annotated[bool, typer.Option("--any-sound", help="Score what is not music too.")]
+EmotionsOption = Annotated[bool, typer.Option("--emotions", help="Add nine named emotions.")]
 RatingsOption = Annotated[
     list[Path] | None,
     typer.Option(

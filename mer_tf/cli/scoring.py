@@ -25,7 +25,10 @@ def predict(
     model: ModelOption = None,
     listeners: common.ListenersOption = None,
     timeline: TimelineOption = False,
-    emotions: Annotated[bool, typer.Option("--emotions", help="Add nine named emotions.")] = False,
+    live: Annotated[
+        bool, typer.Option("--live", help="Give the timeline of one stream as it comes.")
+    ] = False,
+    emotions: common.EmotionsOption = False,
     any_sound: common.AnySoundOption = False,
     style: Annotated[
         Literal["table", "csv", "tsv", "json", "jsonl"] | None,
@@ -50,10 +53,15 @@ def predict(
 ) -> None:
     """Score songs."""
     from mer_tf.workflows.outputs import Outputs
-    from mer_tf.workflows.predict import score
+    from mer_tf.workflows.predict import follow, score
 
-    outputs = Outputs(style, output, plot, embeddings, timeline, emotions, overwrite)
+    outputs = Outputs(style, output, plot, embeddings, timeline or live, emotions, overwrite)
     opened = mer_tf.load(model, listeners=listeners, any_sound=any_sound)
+    if live:
+        if len(paths) > 1 or plot or runner:
+            raise UsageError("--live follows one stream; give one, and no --plot or --runner")
+        follow(opened, paths[0], outputs)
+        return
     failures = outputs.table and outputs.table.parent / f"{outputs.table.stem}.failed.csv"
     with common.cluster(runner, beam, failures, overwrite) as cluster:
         finish(score(opened, paths, outputs, cluster))

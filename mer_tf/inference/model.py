@@ -102,8 +102,13 @@ class Model:
         self.require(timeline=True)
         return Live(self, sample_rate)
 
-    def predict_all(self, files: Iterable[audio.Source]) -> Iterator[Prediction | AudioError]:
-        """Score files on all cores, in order. A file that cannot be read yields its error."""
+    def predict_all(
+        self, files: Iterable[audio.Source], *, eager: bool = False
+    ) -> Iterator[Prediction | AudioError]:
+        """Score files on all cores, in order. A file that cannot be read yields its error.
+
+        Under eight files are scored in this process, unless `eager` says that more calls will follow.
+        """
         if audio.is_file(files):
             raise UsageError(
                 "predict_all takes several files, such as a list; for one, use predict"
@@ -111,7 +116,9 @@ class Model:
         self.require(timeline=False)
         plain = (os.fspath(x) if isinstance(x, os.PathLike) else x for x in files)
         count = operator.length_hint(files)
-        return parallel.map_files(self.predict, plain, expected=count, stays_here=is_local)
+        return parallel.map_files(
+            self.predict, plain, expected=count, stays_here=is_local, eager=eager
+        )
 
     @property
     def kept_ratings(self) -> KeptRatings | None:

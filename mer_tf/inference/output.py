@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Literal, cast
 
-from mer_tf.conventions import EMOTIONS, INTERVALS, FloatArray
+from mer_tf.conventions import AXES, EMOTIONS, INTERVALS
 from mer_tf.datasets import as_text, table_name
-from mer_tf.inference.results import Prediction
+from mer_tf.inference.results import Prediction, Timeline
 from mer_tf.system.console import printable
 
 type Format = Literal["table", "csv", "tsv", "json", "jsonl"]
@@ -20,9 +20,13 @@ type Rows = tuple[str, list[dict[str, Cell]]]
 """A song's name and its rows."""
 
 _SEPARATORS = {"csv": ",", "tsv": "\t"}
+COLUMNS = (*AXES, "familiarity", "mood", *INTERVALS, "music", "reason")
+"""A song's, after `file`."""
+TAGS = ("title", "artist")
 STRONGEST = "emotions"
 """The table for people to read has one column for the two strongest emotions, instead of nine."""
-_WIDTHS = {STRONGEST: len("joyful_activation 0.50, tenderness 0.50")}
+_WIDTHS = {STRONGEST: len("joyful_activation 0.50, tenderness 0.50"), "title": 28, "artist": 20}
+_TIMES = ("time", "seconds", "peak_start")
 _NUMBER = r"(-?\d\.\d{6})?"
 _JSON = r'\{"file": .*, ("familiarity": .*|"time": [\d.]+, "valence": \S+, "arousal": \S+)\}\n'
 _FIRST_CELLS = rf'("(?:[^"]|"")*"|[^,]*)(,{_NUMBER}){{3}}'
@@ -64,13 +68,12 @@ def header(columns: Sequence[str], style: Format) -> str:
 
 
 def texts(columns: Sequence[str], songs: Iterable[Rows], style: Format) -> Iterator[str]:
-    """A whole file's text, a song at a time. There is none without a song."""
+    """A whole file's text, a song at a time."""
     before, between = header(columns, style), "," * (style == "json")
     for file, rows in songs:
         yield before + between.join(line(file, cells, style) for cells in rows)
         before = between
-    if before == ",":
-        yield "]\n"
+    yield before.removesuffix(",") + "]\n" * (style == "json")
 
 
 def values(cells: dict[str, Cell]) -> dict[str, Cell]:
@@ -86,25 +89,44 @@ def line(file: str, cells: dict[str, Cell], style: Format) -> str:
     if style in ("json", "jsonl"):
         return json.dumps({"file": as_text(file)} | values(cells)) + "\n"
     if style in _SEPARATORS:
-        row = [table_name(file), *(_text(name, cell, 6) for name, cell in cells.items())]
+        row = [table_name(file), *(_in_a_sheet(name, cell) for name, cell in cells.items())]
         return csv_line(row, _SEPARATORS[style])
     # The file comes last, so that rows line up without knowing the names to come.
-    padded = [
-        f"{_text(name, cell, 2):>{_WIDTHS.get(name, max(7, len(name)))}}"
-        for name, cell in cells.items()
-    ]
+    padded = [_padded(name, cell) for name, cell in cells.items()]
     return "  ".join([*padded, printable(file)]) + "\n"
 
 
-def steps(emotion: FloatArray) -> Iterator[dict[str, Cell]]:
-    """The cells of a timeline's rows, from (steps, 2) values."""
-    for step, (valence, arousal) in enumerate(emotion.tolist(), 1):
-        yield {"time": step / 2, "valence": valence, "arousal": arousal}
+def steps(timeline: Timeline) -> Iterator[dict[str, Cell]]:
+    """The cells of its rows."""
+    for time, (valence, arousal) in zip(
+        timeline.time.tolist(), timeline.emotion.tolist(), strict=True
+    ):
+        yield {"time": time, "valence": valence, "arousal": arousal}
+
+
+def _in_a_sheet(column: str, cell: Cell) -> str:
+    """A tag that a spreadsheet would take for a formula gets an apostrophe in front."""
+    text = _text(column, cell, 6)
+    return f"'{text}" if column in TAGS and text.lstrip().startswith(tuple("=+-@")) else text
+
+
+def _padded(column: str, cell: Cell) -> str:
+    text, width = _text(column, cell, 2), _WIDTHS.get(column, max(7, len(column)))
+    if column not in TAGS:
+        return text.rjust(width)
+    from rich.cells import cell_len, set_cell_size
+
+    text = printable(text)
+    return (
+        set_cell_size(text, width)
+        if cell_len(text) <= width
+        else set_cell_size(text, width - 1) + "…"
+    )
 
 
 def _text(column: str, cell: Cell, decimals: int) -> str:
     if isinstance(cell, float):
-        return "" if math.isnan(cell) else f"{cell:.{1 if column == 'time' else decimals}f}"
+        return "" if math.isnan(cell) else f"{cell:.{1 if column in _TIMES else decimals}f}"
     return cell or ""
 
 

@@ -11,12 +11,19 @@ from mer_tf.conventions import FloatArray
 NEUTRAL = 0.1
 """Within this distance of the plane's centre, a song's quadrant says nothing."""
 
-_MOODS = {
-    (True, True): "happy",
-    (False, True): "tense",
-    (False, False): "sad",
-    (True, False): "calm",
-}
+MOODS = {"neutral": (0, 0), "happy": (1, 1), "tense": (-1, 1), "sad": (-1, -1), "calm": (1, -1)}
+"""Where in the plane each is at its purest."""
+
+
+def in_mood(mood: str, valence: Any, arousal: Any) -> Any:
+    """Of two numbers, or of two (songs,)."""
+    distance = valence**2 + arousal**2
+    if mood == "neutral":
+        return distance < NEUTRAL**2
+    is_positive, is_excited = (x > 0 for x in MOODS[mood])
+    return (
+        (distance >= NEUTRAL**2) & ((valence >= 0) == is_positive) & ((arousal >= 0) == is_excited)
+    )
 
 
 def _optional() -> Any:
@@ -60,11 +67,7 @@ class Prediction:
     @property
     def mood(self) -> str:
         """The quadrant of the plane in a word, or neutral near its centre; empty without a score."""
-        if self.reason:
-            return ""
-        if math.hypot(self.valence, self.arousal) < NEUTRAL:
-            return "neutral"
-        return _MOODS[self.valence >= 0, self.arousal >= 0]
+        return next((x for x in MOODS if in_mood(x, self.valence, self.arousal)), "")
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from pathlib import Path
 
 from mer_tf.datasets import as_text
 from mer_tf.errors import UsageError, require_extra
-from mer_tf.inference.output import Cell, Rows, values
+from mer_tf.inference.output import TAGS, Cell, Rows, values
 from mer_tf.system.console import printable
 
 EXCEL_ROWS = 2**20
-_TEXT_COLUMNS = ("file", "mood", "reason")
+_TEXT_COLUMNS = ("file", "mood", "reason", *TAGS)
 _ROW_GROUP = 50_000
 
 
@@ -23,18 +23,19 @@ def write_xlsx(path: Path, columns: Sequence[str], songs: Iterable[Rows]) -> Non
     book = openpyxl.Workbook(write_only=True)
     sheet = book.create_sheet("predictions")
     sheet.append(["file", *columns])
+
+    def text_cell(text: str) -> object:
+        cell = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(lambda x: printable(x[0]), text))
+        cell.data_type = "s"
+        return cell
+
     with contextlib.closing(sheet):
         for number, row in enumerate(_rows(songs), 2):
             if number > EXCEL_ROWS:
                 raise UsageError(
                     f"{path.name}: a sheet holds {EXCEL_ROWS} rows; write .csv or .parquet"
                 )
-            text = ILLEGAL_CHARACTERS_RE.sub(
-                lambda match: printable(match[0]), str(row.pop("file"))
-            )
-            name = WriteOnlyCell(sheet, text)
-            name.data_type = "s"
-            sheet.append([name, *row.values()])
+            sheet.append([text_cell(x) if x and isinstance(x, str) else x for x in row.values()])
     book.save(path)
 
 

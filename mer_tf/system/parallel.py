@@ -10,6 +10,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future
+from typing import Any
 
 from mer_tf.errors import AudioError, MerError, UsageError
 
@@ -37,18 +38,20 @@ def map_files[Item, Result](
     *,
     expected: int = 0,
     stays_here: Callable[[Item], bool] = lambda _: False,
+    eager: bool = False,
 ) -> Iterator[Result | AudioError]:
     """`function` of each item, in order, with the error in place of a file that cannot be read.
 
     Only a few results wait at a time, so memory does not grow with the number of items. `stays_here`
     marks those that only this process can read, such as an open file. The `expected` number of
-    items sets how many are sent at once.
+    items sets how many are sent at once. Workers take a moment to start, so a few items get them only
+    if `eager`.
     """
     expected = expected or operator.length_hint(items)
     for here, run in itertools.groupby(items, stays_here):
         first = [] if here else list(itertools.islice(run, _WORTH_A_POOL))
         every = itertools.chain(first, run)  # noqa: B031 (it goes on where `first` ended)
-        if len(first) < _WORTH_A_POOL or workers() == 1:
+        if len(first) < (2 if eager else _WORTH_A_POOL) or workers() == 1:
             yield from (attempt(function, item) for item in every)
         else:
             yield from _in_pool(function, every, expected)
@@ -60,13 +63,7 @@ def _in_pool[Item, Result](
     import loky
 
     # loky neither forks TensorFlow's threads nor runs the caller's script again.
-    pool = loky.get_reusable_executor(
-        count := workers(),
-        timeout=20,
-        env=_ONE_THREAD,
-        initializer=_follow,
-        initargs=(os.getpid(),),
-    )
+    pool = loky.get_reusable_executor(count := workers(), timeout=20, **_how_to_start())
     size = max(1, min(_LARGEST_CHUNK, expected // (8 * count)))
     chunks = iter(lambda: list(itertools.islice(items, size)), [])
     jobs = (pool.submit(_apply, function, chunk, os.getcwd()) for chunk in chunks)
@@ -83,6 +80,17 @@ def _in_pool[Item, Result](
     finally:
         for job in waiting:
             job.cancel()
+
+
+def lone_worker() -> Any:
+    """An executor of one process, which stays until it is shut down."""
+    import loky
+
+    return loky.ProcessPoolExecutor(1, **_how_to_start())
+
+
+def _how_to_start() -> dict[str, Any]:
+    return {"env": _ONE_THREAD, "initializer": _follow, "initargs": (os.getpid(),)}
 
 
 def _follow(parent: int) -> None:

@@ -16,6 +16,7 @@ from mer_tf.evaluation import assessment, metrics, timelines
 from mer_tf.inference import model_folder, output
 from mer_tf.inference.model import Model
 from mer_tf.inference.model_folder import KnownSongs, SongId
+from mer_tf.inference.results import Timeline
 from mer_tf.models.trained import Trained
 from mer_tf.papers.xu2015 import runs
 from mer_tf.papers.xu2015.feature_model import FeatureModel
@@ -232,5 +233,5 @@ def _write_predictions(folder: RunFolder, found: list[tuple[Medley, FloatArray]]
     lines = [output.header(["time", *AXES], "csv")]
     for medley, estimate in found:
         name = table_name(medley.songs[0].path, folder.path)
-        lines += [output.line(name, cells, "csv") for cells in output.steps(estimate)]
+        lines += [output.line(name, cells, "csv") for cells in output.steps(Timeline.of(estimate))]
     files.write_text(folder.draft / "predictions.csv", "".join(lines))

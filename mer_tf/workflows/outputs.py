@@ -1,22 +1,24 @@
-"""The outputs of `mer-tf predict`: what their names mean, and writing them."""
+"""The outputs of `mer-tf predict` and `mer-tf find`: what their names mean, and writing them."""
 
 import contextlib
 import functools
 import itertools
 import mimetypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, ClassVar, cast
 
 import numpy as np
 
 from mer_tf import audio
-from mer_tf.conventions import AXES, EMOTIONS, INTERVALS
+from mer_tf.conventions import AXES, EMOTIONS
 from mer_tf.datasets import table_name
 from mer_tf.errors import UsageError, require_extra
 from mer_tf.inference import output, sheets
 from mer_tf.inference.results import Prediction, Timeline
+from mer_tf.library import playlists
+from mer_tf.library import songs as library
 from mer_tf.system import files
 from mer_tf.workflows.destination import Destination
 
@@ -32,13 +34,14 @@ _PLAIN_TEXT = ("", ".txt", ".log", ".out")
 
 @dataclass
 class Outputs:
-    chosen_style: output.Format | None = None
+    chosen_style: str | None = None
     table: Path | None = None
     plot: Path | None = None
     embeddings: Path | None = None
     timeline: bool = False
     emotions: bool = False
     overwrite: bool = False
+    formats: ClassVar[dict[str, str]] = _FORMATS
 
     def __post_init__(self) -> None:
         if self.timeline and (self.embeddings or self.emotions):
@@ -53,7 +56,7 @@ class Outputs:
             raise UsageError(f"--plot {self.plot}: end the name with {', '.join(_PLOT_FORMATS)}")
         if self.embeddings and self.embeddings.suffix.lower() != ".npz":
             raise UsageError(f"--embeddings {self.embeddings}: end the name with .npz")
-        self.style = _style(self.table, self.chosen_style)
+        self.style = _style(self.table, self.chosen_style, self.formats)
         if self.style == "parquet":
             require_extra("pyarrow", "parquet")
 
@@ -83,10 +86,9 @@ class Outputs:
     def columns(self) -> list[str]:
         if self.timeline:
             return ["time", *AXES]
-        first = [*AXES, "familiarity", "mood"]
         if self.style == "table":
-            return first + [output.STRONGEST] * self.emotions
-        return [*first, *INTERVALS, "music", "reason", *EMOTIONS * self.emotions]
+            return [*output.COLUMNS[:4], *[output.STRONGEST] * self.emotions]
+        return [*output.COLUMNS, *EMOTIONS * self.emotions]
 
     def write(self, results: Iterator[Scored]) -> None:
         """Only a first result opens a file, so that bad input wipes no earlier one."""
@@ -116,7 +118,7 @@ class Outputs:
 
     def _rows(self, result: Prediction | Timeline) -> list[dict[str, output.Cell]]:
         if isinstance(result, Timeline):
-            return list(output.steps(result.emotion))
+            return list(output.steps(result))
         return [{column: output.cell(result, column) for column in self.columns}]
 
     def _write_table(self, songs: Iterator[output.Rows]) -> None:
@@ -124,7 +126,9 @@ class Outputs:
             with self._destination(self.table).draft() as draft:
                 sheets.WRITERS[self.style](draft, self.columns, songs)
             return
-        texts = output.texts(self.columns, songs, cast(output.Format, self.style))
+        self._write_text(output.texts(self.columns, songs, cast(output.Format, self.style)))
+
+    def _write_text(self, texts: Iterable[str]) -> None:
         printing = contextlib.nullcontext(functools.partial(print, end="", flush=True))
         with self._destination(self.table).growing() if self.table else printing as add:
             for text in texts:
@@ -141,17 +145,35 @@ class Outputs:
         plots.save(figure, path)
 
 
+class FoundSongs(Outputs):
+    """A library's songs, which have further columns and may form a playlist."""
+
+    formats = _FORMATS | {".m3u8": "m3u8", ".m3u": "m3u8"}
+
+    @property
+    def columns(self) -> list[str]:
+        further = ["peak_start", *output.TAGS] if self.style == "table" else library.FURTHER
+        return [*super().columns, *further]
+
+    def write_songs(self, found: Iterable[library.Song]) -> None:
+        if self.style == "m3u8":
+            texts = itertools.chain([playlists.HEADER], map(playlists.entry, found))
+            self._write_text(map("".join, itertools.batched(texts, 1000, strict=False)))
+        else:
+            self._write_table((self._name(song.path), self._rows(song)) for song in found)
+
+
 def is_piped(name: str) -> bool:
     return name == STDIN or files.is_stream(name)
 
 
-def _style(table: Path | None, chosen: output.Format | None) -> str:
+def _style(table: Path | None, chosen: str | None, formats: dict[str, str]) -> str:
     """The name decides. `--format` settles it only where the name says nothing."""
     suffix = table.suffix.lower() if table else ""
-    if (named := _FORMATS.get(suffix)) and chosen not in (None, named):
+    if (named := formats.get(suffix)) and chosen not in (None, named):
         raise UsageError(f"--output {table}: names {named}, and --format {chosen}; leave one out")
     if table is None or named or suffix in _PLAIN_TEXT:
         return named or chosen or "table"
     if chosen and suffix not in audio.EXTENSIONS and not any(mimetypes.guess_type(f"a{suffix}")):
         return chosen
-    raise UsageError(f"--output {table}: end the name with {', '.join(_FORMATS)} or .txt")
+    raise UsageError(f"--output {table}: end the name with {', '.join(formats)} or .txt")

@@ -7,11 +7,12 @@ import os
 import sys
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, BinaryIO
 
-from mer_tf.audio import folders
+from mer_tf.audio import decode, folders
+from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.errors import AudioError, UsageError
-from mer_tf.inference import journal
+from mer_tf.inference import journal, sheets
 from mer_tf.inference.model import Model
 from mer_tf.inference.results import Prediction, Timeline
 from mer_tf.system import parallel
@@ -26,8 +27,7 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], int, collections.Counte
     """The files that the arguments name, spelt as given; how many inputs failed; what was passed over."""
     names, problems, passed_over = list[str](), list[str](), collections.Counter[str]()
     for argument in arguments:
-        if argument in (STDIN, "/dev/stdin") and (sys.stdin is None or sys.stdin.isatty()):
-            raise UsageError(f"{argument}: nothing is piped in; pipe audio in, or name a file")
+        _require_piped(argument)
         if argument == STDIN:
             names.append(argument)
         elif os.path.isdir(argument):
@@ -44,6 +44,31 @@ def expand(arguments: Sequence[str]) -> tuple[list[str], int, collections.Counte
     for problem in problems:
         say(problem)
     return names, len(problems), passed_over
+
+
+def _require_piped(argument: str) -> None:
+    if argument in (STDIN, "/dev/stdin") and (sys.stdin is None or sys.stdin.isatty()):
+        raise UsageError(f"{argument}: nothing is piped in; pipe audio in, or name a file")
+
+
+def follow(model: Model, name: str, outputs: Outputs) -> None:
+    """Write each step of one stream's timeline as soon as it is known."""
+    _require_piped(name)
+    if outputs.style in sheets.WRITERS:
+        raise UsageError(
+            f"--live: {outputs.style} is written only at the end; write .csv or .jsonl"
+        )
+    live = model.live(SAMPLE_RATE)
+
+    def parts(pipe: BinaryIO) -> Iterator[Timeline]:
+        yield from map(live.push, decode.stream_live(pipe, name))
+        yield (last := live.close())
+        if not len(last.time):
+            raise AudioError(f"{name}: ended too soon; give at least 1 s of audio")
+
+    with outputs.claimed([name]), contextlib.ExitStack() as stack:
+        pipe = sys.stdin.buffer if name == STDIN else stack.enter_context(open(name, "rb"))
+        outputs.write((name, part) for part in parts(pipe) if len(part.time))
 
 
 def score(

@@ -1,0 +1,143 @@
+"""Finding songs in a library. The search is exact, in NumPy."""
+
+import dataclasses
+import itertools
+import sqlite3
+from collections.abc import Sequence
+
+import numpy as np
+
+from mer_tf.conventions import EMOTIONS, FloatArray, IntArray
+from mer_tf.errors import UsageError
+from mer_tf.inference.results import MOODS, in_mood
+from mer_tf.library import scorer, songs
+
+type Point = tuple[float, float]
+
+LONGEST_JOURNEY = 1000
+_ROWS_AT_A_TIME = 2048
+_CHOICE = 5
+"""With another wish, a journey keeps to the fifth of the songs that suit it best, or five for each stop."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Query:
+    """`mood` and `text` narrow the search. The other wishes rank it, by the sum of a song's ranks."""
+
+    count: int
+    mood: str | None = None
+    text: str = ""
+    near: Point | None = None
+    emotion: str | None = None
+    like: FloatArray | None = None
+    """An embedding, (width,)."""
+    path: Sequence[Point] = ()
+    """Of a journey."""
+
+    def __post_init__(self) -> None:
+        for option, name, known in (
+            ("mood", self.mood, MOODS),
+            ("emotion", self.emotion, EMOTIONS),
+        ):
+            if name is not None and name not in known:
+                raise UsageError(
+                    f"--{option} {name}: no such {option}; choose from {', '.join(known)}"
+                )
+        if self.path and self.count > LONGEST_JOURNEY:
+            raise UsageError(f"--count {self.count}: a journey has up to {LONGEST_JOURNEY} songs")
+
+
+def find(database: sqlite3.Connection, query: Query) -> list[int]:
+    """The ids of the best matches, in order. Without any wish, they are in the order of their paths."""
+    ids, plane, share = points(database, query.text, query.emotion)
+    kept = in_mood(query.mood, *plane.T) if query.mood else np.ones(len(ids), bool)
+    costs = [-share] if query.emotion else []
+    if query.near:
+        costs.append(np.square(plane - query.near).sum(axis=1))
+    if query.like is not None:
+        costs.append(distances := _distances(database, query.like, ids))
+        # The song itself and its copies are at no distance, and another model's songs at none that is known.
+        kept &= distances > 1e-6 * np.square(query.like).sum()
+    if query.mood and not costs and not query.path:
+        costs.append(np.square(plane - MOODS[query.mood]).sum(axis=1))
+    ids, plane, costs = ids[kept], plane[kept], [cost[kept] for cost in costs]
+    if not costs and not query.path:
+        wanted = set(ids.tolist())
+        by_path = (
+            x for (x,) in database.execute("SELECT id FROM songs ORDER BY path") if x in wanted
+        )
+        return list(itertools.islice(by_path, query.count))
+    order = np.arange(len(ids))
+    if costs:
+        cost = sum(x.argsort(stable=True).argsort() for x in costs) if costs[1:] else costs[0]
+        order = np.argsort(cost, stable=True)
+    if not query.path:
+        return list(ids[order[: query.count]].tolist())
+    order = order[: max(len(order) // _CHOICE, _CHOICE * query.count)] if costs else order
+    return _journey(database, ids[order], plane[order], np.array(query.path), query.count)
+
+
+def points(
+    database: sqlite3.Connection, text: str = "", emotion: str | None = None
+) -> tuple[IntArray, FloatArray, FloatArray]:
+    """The scored songs with all these words: sorted ids (songs,), emotion (songs, 2), and shares (songs,)."""
+    words, column = songs.searchable(text).split()[:20], emotion or "valence"
+    rows = database.execute(
+        f"SELECT id, valence, arousal, {column} FROM songs WHERE {column} NOT NULL "
+        f"{'AND instr(words, ?) ' * len(words)} ORDER BY id",
+        words,
+    )
+    table = np.fromiter(itertools.chain.from_iterable(rows), float).reshape(-1, 4)
+    return table[:, 0].astype(int), table[:, 1:3], table[:, 3]
+
+
+def _distances(database: sqlite3.Connection, embedding: FloatArray, ids: IntArray) -> FloatArray:
+    """(songs,), squared, from (width,). They are NaN for songs that an earlier model scored."""
+    rows = database.execute(
+        "SELECT id, data FROM songs JOIN embeddings USING (id) WHERE model = ?",
+        [scorer.current_key(database)],
+    )
+    found = np.full(len(ids), np.nan)
+    while len(ids) and (some := rows.fetchmany(_ROWS_AT_A_TIME)):
+        numbers, data = zip(*some, strict=True)
+        apart = np.frombuffer(b"".join(data), songs.EMBEDDING).reshape(len(some), -1) - embedding
+        places = np.searchsorted(ids, numbers).clip(max=len(ids) - 1)
+        is_wanted = ids[places] == numbers
+        found[places[is_wanted]] = np.einsum("ij,ij->i", apart, apart)[is_wanted]
+    return found
+
+
+def _journey(
+    database: sqlite3.Connection, ids: IntArray, plane: FloatArray, path: FloatArray, count: int
+) -> list[int]:
+    """Among (songs,) at (songs, 2), one for each of `count` even stops along (points, 2)."""
+    (valence, arousal), heard = plane.T.astype(np.float32), set[object]()
+
+    def take_nearest(point: FloatArray) -> int | None:
+        x, y = point.tolist()
+        distances = np.square(valence - x) + np.square(arousal - y)
+        while len(ids) and np.isfinite(distances[index := int(distances.argmin())]):
+            valence[index] = distances[index] = np.inf
+            checksum, title, artist = database.execute(
+                "SELECT checksum, title, artist FROM songs WHERE id = ?", [int(ids[index])]
+            ).fetchone()
+            names = {
+                checksum,
+                songs.searchable(f"{title}\n{artist}") if title and artist else checksum,
+            }
+            if heard.isdisjoint(names):
+                heard.update(names)
+                return index
+        return None
+
+    ends = [x for x in map(take_nearest, path[[0, -1]][:count]) if x is not None]
+    if len(ends) < 2:
+        return list(ids[ends].tolist())
+    # An end may lie beyond all the music. Stops out there would crowd the songs at its edge.
+    path = np.vstack([plane[ends[0]], path[1:-1], plane[ends[1]]])
+    way = np.cumulative_sum(np.linalg.norm(np.diff(path, axis=0), axis=1), include_initial=True)
+    stops = np.transpose([np.interp(np.linspace(0, way[-1], count)[1:-1], way, x) for x in path.T])
+    between = [x for x in map(take_nearest, stops) if x is not None]
+    if len(path) == 2:
+        between.sort(key=lambda index: plane[index] @ (path[1] - path[0]))
+    return list(ids[[ends[0], *between, ends[1]]].tolist())

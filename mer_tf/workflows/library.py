@@ -1,0 +1,112 @@
+"""The steps of `mer-tf scan` and `mer-tf find`."""
+
+import dataclasses
+import os
+import sqlite3
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from mer_tf.conventions import FloatArray
+from mer_tf.errors import AudioError, LibraryError, UsageError
+from mer_tf.library import database, scorer, search, songs
+from mer_tf.system import files
+from mer_tf.system.console import say
+from mer_tf.workflows.outputs import STDIN, FoundSongs
+
+
+def update(
+    library: Path,
+    folders: Sequence[Path],
+    model_folder: Path | None,
+    listeners: str | None,
+    any_sound: bool | None,
+) -> int:
+    """Scan these folders, or else all that the library knows. Returns how many inputs failed."""
+    from mer_tf.library import places, scan
+
+    roots = list(dict.fromkeys(map(files.real, folders)))
+    for root in filter(Path.is_file, roots):
+        raise UsageError(f"{root}: is a file; name the folder that holds it")
+    if not library.exists() and not any(map(Path.is_dir, roots)):
+        raise (
+            _no_folder(roots) if roots else UsageError(f"{library}: is new; name a folder to scan")
+        )
+    with database.writing(library) as opened:
+        if unknown := [x for x in roots if not x.exists() and not places.count_songs(opened, x)]:
+            raise _no_folder(unknown)
+        model = scorer.load(opened, model_folder, listeners, any_sound)
+        model.require(timeline=False)
+        if is_new := scorer.current_key(opened) not in ("", scorer.key_of(model)):
+            say(
+                "The model is another than before, so all of the library's folders are scored again."
+            )
+        if is_new or not roots:
+            known = places.given(opened)
+            roots += [
+                x for x in known if x not in roots and (x.exists() or places.count_songs(opened, x))
+            ]
+        tally = scan.scan(opened, roots, model)
+        (count,) = opened.execute("SELECT count(*) FROM songs WHERE error IS NULL").fetchone()
+    outcomes = ", ".join(f"{tally[x]} {x}" for x in scan.OUTCOMES if tally[x] or x == "scored")
+    print(f"{library} has {count} song{'s' * (count != 1)}: {outcomes}")
+    return tally["failed"]
+
+
+def _no_folder(roots: Sequence[Path]) -> AudioError:
+    return AudioError(f"{roots[0]}: no such folder; check the path")
+
+
+def forget(library: Path, folders: Sequence[Path]) -> None:
+    from mer_tf.library import places
+
+    if not folders:
+        raise UsageError("--forget needs the folders whose songs are to go")
+    with database.reading(library):
+        pass
+    with database.writing(library) as opened:
+        for folder in folders:
+            print(f"{folder}: {places.forget(opened, files.real(folder))} songs were dropped")
+
+
+def find(library: Path, query: search.Query, like: str | None, outputs: FoundSongs) -> None:
+    with (
+        outputs.claimed([str(library), *filter(None, [like])]),
+        database.reading(library) as opened,
+    ):
+        if like is not None:
+            query = dataclasses.replace(query, like=_embedding(opened, like))
+        ids = search.find(opened, query)
+        if stale := opened.execute(
+            "SELECT count(*) FROM songs WHERE model <> ?", [scorer.current_key(opened)]
+        ).fetchone()[0]:
+            say(
+                f"{stale} songs still have an earlier model's scores, and --like passes over them; scan again"
+            )
+        if not ids:
+            say(f"{library}: no song matches")
+        elif query.path and len(ids) < query.count:
+            say(f"{library}: has only {len(ids)} different songs for this journey")
+        outputs.write_songs(songs.read(opened, ids))
+
+
+def _embedding(opened: sqlite3.Connection, name: str) -> FloatArray:
+    """(width,): the library's own for that file, unless it has changed. Any other file is scored."""
+    key, path = scorer.current_key(opened), Path(name)
+    for number, *stamp in opened.execute(
+        "SELECT id, size, modified FROM songs WHERE path IN (?, ?) AND model = ? AND valence NOT NULL",
+        [os.fsencode(os.path.abspath(name)), os.fsencode(files.real(path)), key],
+    ):
+        if not path.exists() or stamp == [path.stat().st_size, path.stat().st_mtime_ns]:
+            return songs.embedding_of(opened, number)
+    if name != STDIN and not path.exists():
+        raise AudioError(f"--like {name}: no such file; give a song's path, which --title finds")
+    model = scorer.load(opened)
+    if scorer.key_of(model) != key:
+        raise LibraryError(
+            f"{model.folder}: has changed since it scored the library; run mer-tf scan"
+        )
+    song = model.predict(sys.stdin.buffer if name == STDIN else name)
+    if song.reason:
+        raise AudioError(f"--like {name}: {song.reason.partition(';')[0]}; name another song")
+    return song.embedding
