@@ -9,10 +9,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from unittest import mock
 
+import av
 import numpy as np
 import soundfile
 
 from mer_tf import cli
+from mer_tf.audio.encode import as_frame
 from mer_tf.cli import common
 from mer_tf.datasets import synthetic
 
@@ -41,6 +43,26 @@ def write_wav(path, samples, rate=RATE):
     path.parent.mkdir(parents=True, exist_ok=True)
     with path.open("wb") as file:
         soundfile.write(file, samples, rate, "FLOAT", format="WAV")
+    return path
+
+
+def write_tagged(path, samples, **tags):
+    """In the format that its ending names."""
+    codec = {
+        ".flac": "flac",
+        ".mp3": "libmp3lame",
+        ".m4a": "aac",
+        ".opus": "libopus",
+        ".wma": "wmav2",
+    }
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with av.open(path, "w") as output:
+        output.metadata.update(tags)
+        track = output.add_stream(
+            codec[path.suffix], rate=24_000 if path.suffix == ".opus" else RATE, layout="mono"
+        )
+        track.codec_context.bit_rate = 64_000
+        output.mux([*track.encode(as_frame(samples, RATE)), *track.encode(None)])
     return path
 
 
