@@ -14,8 +14,8 @@ from mer_tf.inference.results import Timeline
 if TYPE_CHECKING:
     from mer_tf.inference.model import Model
 
-_REHEARD = 3
-"""The newest steps heard padding at the window's edge, so the next windows give their frames again."""
+_REHEARD = 18
+"""Each window gives these steps' frames again, now that it knows what followed. Its first two hear padding."""
 _LEVEL_MEMORY = 480
 """In steps, the length of a song. Loudness counts against the mean level of about this much of the past."""
 
