@@ -24,7 +24,7 @@ function placeOf(event) {
 function choose(name) {
   [tool, isDrawing] = [name, false];
   for (const button of document.querySelectorAll("[data-tool]")) button.ariaPressed = button.dataset.tool === name;
-  byId("hint").replaceChildren(HINTS[name][0], element("span", { className: "keys" }, ` Keys: ${HINTS[name][1]}`));
+  byId("hint").replaceChildren(HINTS[name][0], element("span", { className: "wide" }, ` Keys: ${HINTS[name][1]}`));
 }
 
 function extend(point) {
