@@ -24,6 +24,8 @@ lint: .venv/.installed-dev
 
 bench: .venv/.installed-dev
 	$(BIN)/python -m benchmarks.speed
+	$(BIN)/python -m benchmarks.library
+	$(BIN)/python -m benchmarks.service
 
 # This alone ignores the lock, and takes the newest packages as a user's pip does.
 wheel-check:

@@ -1,18 +1,20 @@
 """Fixtures. Trained models are built once and shared, also between pytest-xdist's workers."""
 
 import os
+import shutil
 import tempfile
 from pathlib import Path
 
 import filelock
 import hypothesis
 import pytest
-from helpers import QUICK_TIMBRE, recipe
+from helpers import QUICK_TIMBRE, mer_tf_command, music, recipe, write_tagged
 
 from mer_tf.datasets import synthetic
 
 os.environ["MER_TF_CACHE"] = tempfile.mkdtemp(prefix="mer_tf-tests-")
 os.environ["XDG_STATE_HOME"] = os.path.join(os.environ["MER_TF_CACHE"], "state")
+os.environ["XDG_DATA_HOME"] = os.path.join(os.environ["MER_TF_CACHE"], "data")
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60
 )
@@ -30,8 +32,6 @@ def pytest_collection_modifyitems(items):
 
 
 def pytest_unconfigure():
-    import shutil
-
     shutil.rmtree(os.environ["MER_TF_CACHE"], ignore_errors=True)
 
 
@@ -59,6 +59,25 @@ def source(once):
 @pytest.fixture(scope="session")
 def target(once):
     return once("target", lambda path: synthetic.write_corpus(path, "strings", 24, seconds=6))
+
+
+@pytest.fixture(scope="session")
+def library(once, source):
+    """A library of `source` and three songs with awkward tags or formats. Its music lies beside it."""
+
+    def build(path):
+        shutil.copytree(source, folder := path / "music")
+        write_tagged(
+            folder / "a.flac",
+            music(20, 1),
+            title="=1+1 <img src=x onerror=a()>\n#EXT",
+            artist="@Björk",
+        )
+        write_tagged(folder / "b.mp3", music(6, 2, tempo=1), title="Café del Mar", artist="Energy")
+        write_tagged(folder / "c.wma", music(6, 3, tempo=-1), title="Old format")
+        mer_tf_command("scan", folder, "--library", path / "library.db").succeeded()
+
+    return once("library", build) / "library.db"
 
 
 @pytest.fixture(scope="session")
