@@ -109,8 +109,8 @@ def mer_tf_command(*arguments):
 
 
 def recipe(name, *arguments):
-    module = __import__(f"mer_tf.recipes.{name}", fromlist=["app"])
-    return _in_process(lambda: common.run(module.app), arguments)
+    module = __import__(f"mer_tf.recipes.{name}", fromlist=[name])
+    return _in_process(lambda: common.run(getattr(module, name)), arguments)
 
 
 def python(*arguments, **options):

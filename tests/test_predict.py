@@ -280,7 +280,7 @@ def test_scoring_help_and_usage_errors_import_no_tensorflow(songs, arguments):
     result = python("-X", "importtime", "-m", *arguments)
     assert result.code in (0, 2)
     imported = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
-    assert "typer" in imported
+    assert "click" in imported
     assert not {"tensorflow", "keras"} & imported
 
 

@@ -1,29 +1,25 @@
 """`mer-tf suggest` and `mer-tf adapt`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
-
-import typer
 
 import mer_tf
-from mer_tf.cli import common
+from mer_tf.cli import common, options
+from mer_tf.cli.options import number, text
 from mer_tf.errors import DatasetError, UsageError
 
-NewFolder = Annotated[
-    Path, typer.Option(metavar="DIR", help="The folder to write.", show_default=False)
-]
-SongsOption = Annotated[
-    int | None, typer.Option(metavar="N", min=5, help="Sample this many songs. [default: 2000]")
-]
+_songs = number("--songs", "Sample this many songs. [default: 2000]", 5)
 
 
+@common.command
+@options.dataset
+@options.out
+@number("--count", "How many clips to rate.", 1, default=20)
+@options.model
+@_songs
+@number("--seed", "For the sample.", None, default=0)
 def suggest(
-    dataset: common.DatasetArgument,
-    out: NewFolder,
-    count: Annotated[int, typer.Option(metavar="N", min=1, help="How many clips to rate.")] = 20,
-    model: common.ModelOption = None,
-    songs: SongsOption = None,
-    seed: Annotated[int, typer.Option(metavar="N", help="For the sample.")] = 0,
+    dataset: Path, out: Path, count: int, model: Path | None, songs: int | None, seed: int
 ) -> None:
     """Pick clips that cover your music, and write a table and a page to rate them with."""
     from mer_tf.adaptation.suggest import choose
@@ -54,21 +50,30 @@ def suggest(
     common.finish(left_out.songs)
 
 
+@common.command
+@options.dataset
+@options.out
+@options.ratings
+@options.model
+@options.listeners
+@options.scale()
+@text("--ratings-scale", "LOW:HIGH", "The scale of --ratings. [default: --scale]")
+@_songs
+@options.config
+@options.seed
+@options.overwrite
 def adapt(
-    dataset: common.DatasetArgument,
-    out: NewFolder,
-    ratings: common.RatingsOption = None,
-    model: common.ModelOption = None,
-    listeners: common.ListenersOption = None,
-    scale: common.ScaleOption = None,
-    ratings_scale: Annotated[
-        str | None,
-        typer.Option(metavar="LOW:HIGH", help="The scale of --ratings. [default: --scale]"),
-    ] = None,
-    songs: SongsOption = None,
-    config: common.ConfigOption = None,
-    seed: common.SeedOption = None,
-    overwrite: common.OverwriteOption = False,
+    dataset: Path,
+    out: Path,
+    ratings: Sequence[Path],
+    model: Path | None,
+    listeners: str | None,
+    scale: str | None,
+    ratings_scale: str | None,
+    songs: int | None,
+    config: Path | None,
+    seed: int | None,
+    overwrite: bool,
 ) -> None:
     """Adapt a model to your music, and to your ratings if you give some. Needs no source audio."""
     from mer_tf.datasets import Scale, read_dataset, read_ratings
@@ -88,7 +93,7 @@ def adapt(
         given = read_ratings(ratings, labels_scale, music, ratings_scale, earlier=earlier)
     key = run_folder.identify(settings, [music, given], unadapted.key)
 
-    request = run_folder.Request("adapt", out, overwrite, [config, *(ratings or [])])
+    request = run_folder.Request("adapt", out, overwrite, [config, *ratings])
     with run_folder.one_model(request, settings, key) as folder:
         from mer_tf.workflows.adapt import adapt_model
 

@@ -1,24 +1,19 @@
 """`mer-tf scan`, `mer-tf find` and `mer-tf serve`."""
 
 import re
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
 
-import typer
+import click
 
-from mer_tf.cli import common
+from mer_tf.cli import common, options
+from mer_tf.cli.options import flag, number, path, text
 from mer_tf.errors import UsageError, require_extra
 
-LibraryOption = Annotated[
-    Path | None,
-    typer.Option(metavar="FILE", help="The library. [default: library.db in your data folder]"),
-]
-OwnModelOption = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="DIR", help="A model folder, or bundled. [default: the library's, else bundled]"
-    ),
-]
+_library = path("--library", "FILE", "The library. [default: library.db in your data folder]")
+_model = path(
+    "--model", "DIR", "A model folder, or bundled. [default: the library's, else bundled]"
+)
 _NUMBER = r"[-+]?(?:\d+(?:{0}\d*)?|{0}\d+)"
 _POINTS = [
     "({0})[,; ]+({0})".format(_NUMBER.format(r"\.")),
@@ -28,72 +23,66 @@ _POINTS = [
 """With decimal points, or with decimal commas where those leave no doubt."""
 
 
+@common.command
+@click.argument("folders", metavar="[FOLDER]...", nargs=-1, type=options.PATH)
+@_library
+@_model
+@options.listeners
+@click.option("--any-sound/--music-only", default=None, help="Score what is not music too.")
+@flag("--forget", "Drop these folders' songs.")
 def scan(
-    folders: Annotated[
-        list[Path] | None,
-        typer.Argument(
-            metavar="[FOLDER]...", help="Folders of music. [default: all that it knows]"
-        ),
-    ] = None,
-    library: LibraryOption = None,
-    model: OwnModelOption = None,
-    listeners: common.ListenersOption = None,
-    any_sound: Annotated[
-        bool | None,
-        typer.Option(
-            "--any-sound/--music-only", help="Score what is not music too.", show_default=False
-        ),
-    ] = None,
-    forget: Annotated[bool, typer.Option("--forget", help="Drop these folders' songs.")] = False,
+    folders: Sequence[Path],
+    library: Path | None,
+    model: Path | None,
+    listeners: str | None,
+    any_sound: bool | None,
+    forget: bool,
 ) -> None:
-    """Keep a library current: score what is new or changed."""
+    """Keep a library current: score what is new or changed.
+
+    Without a folder, it scans all that it knows.
+    """
     from mer_tf.library.database import default_path
     from mer_tf.workflows import library as steps
 
     if forget:
-        steps.forget(library or default_path(), folders or [])
+        steps.forget(library or default_path(), folders)
     else:
-        common.finish(
-            steps.update(library or default_path(), folders or [], model, listeners, any_sound)
-        )
+        common.finish(steps.update(library or default_path(), folders, model, listeners, any_sound))
 
 
+@common.command
+@_library
+@text("--mood", "WORD", "happy, tense, sad, calm or neutral.")
+@text("--near", "V,A", "Valence and arousal, from -1 to 1.")
+@text("--like", "SONG", "A file, in the library or not.")
+@text("--emotion", "NAME", "One of nine, such as nostalgia.")
+@text("--title", "WORDS", "Words of the title, the artist or the file's name.")
+@text("--from start", "V,A", "Where a journey begins.")
+@text("--to end", "V,A", "Where it ends.")
+@number("--count", "Songs to give.", 1, default=20)
+@options.emotions
+@options.choice(
+    "--format style",
+    "table csv tsv json jsonl m3u8",
+    "[default: by the ending of --output, else table]",
+)
+@path("--output", "FILE", "Write .m3u8, or any of predict's formats.")
+@options.overwrite
 def find(
-    library: LibraryOption = None,
-    mood: Annotated[
-        str | None, typer.Option(metavar="WORD", help="happy, tense, sad, calm or neutral.")
-    ] = None,
-    near: Annotated[
-        str | None, typer.Option(metavar="V,A", help="Valence and arousal, from -1 to 1.")
-    ] = None,
-    like: Annotated[
-        str | None, typer.Option(metavar="SONG", help="A file, in the library or not.")
-    ] = None,
-    emotion: Annotated[
-        str | None, typer.Option(metavar="NAME", help="One of nine, such as nostalgia.")
-    ] = None,
-    title: Annotated[
-        str,
-        typer.Option(metavar="WORDS", help="Words of the title, the artist or the file's name."),
-    ] = "",
-    start: Annotated[
-        str | None, typer.Option("--from", metavar="V,A", help="Where a journey begins.")
-    ] = None,
-    end: Annotated[str | None, typer.Option("--to", metavar="V,A", help="Where it ends.")] = None,
-    count: Annotated[int, typer.Option(metavar="N", min=1, max=10**9, help="Songs to give.")] = 20,
-    emotions: common.EmotionsOption = False,
-    style: Annotated[
-        Literal["table", "csv", "tsv", "json", "jsonl", "m3u8"] | None,
-        typer.Option(
-            "--format",
-            case_sensitive=False,
-            help="[default: by the ending of --output, else table]",
-        ),
-    ] = None,
-    output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write .m3u8, or any of predict's formats.")
-    ] = None,
-    overwrite: common.OverwriteOption = False,
+    library: Path | None,
+    mood: str | None,
+    near: str | None,
+    like: str | None,
+    emotion: str | None,
+    title: str | None,
+    start: str | None,
+    end: str | None,
+    count: int,
+    emotions: bool,
+    style: str | None,
+    output: Path | None,
+    overwrite: bool,
 ) -> None:
     """Search a library, best match first. Wishes may be combined."""
     from mer_tf.library.database import default_path
@@ -106,7 +95,7 @@ def find(
     query = Query(
         count,
         mood=_word(mood),
-        text=title,
+        text=title or "",
         near=None if near is None else _point("--near", near),
         emotion=_word(emotion),
         path=[] if start is None or end is None else [_point("--from", start), _point("--to", end)],
@@ -115,41 +104,39 @@ def find(
     steps.find(library or default_path(), query, like, outputs)
 
 
+@common.command
+@_library
+@_model
+@options.listeners
+@text("--host", "ADDRESS", "0.0.0.0 lets other machines in, with no password.", default="127.0.0.1")
+@number("--port", "0 takes a free one.", 0, 65535, default=8440)
+@text("--allow-host", "NAME", "A further name under which it is reached. Repeat it.", multiple=True)
+@number("--max-megabytes", "The largest upload.", 1, default=200)
 def serve(
-    library: LibraryOption = None,
-    model: OwnModelOption = None,
-    listeners: common.ListenersOption = None,
-    host: Annotated[
-        str,
-        typer.Option(metavar="ADDRESS", help="0.0.0.0 lets other machines in, with no password."),
-    ] = "127.0.0.1",
-    port: Annotated[
-        int, typer.Option(metavar="N", min=0, max=65535, help="0 takes a free one.")
-    ] = 8440,
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A further name under which it is reached. Repeat it."),
-    ] = None,
-    max_megabytes: Annotated[
-        int, typer.Option(metavar="N", min=1, help="The largest upload.")
-    ] = 200,
+    library: Path | None,
+    model: Path | None,
+    listeners: str | None,
+    host: str,
+    port: int,
+    allow_host: Sequence[str],
+    max_megabytes: int,
 ) -> None:
     """Score uploads over HTTP, and show the library on a page."""
     for module in ("fastapi", "uvicorn"):
         require_extra(module, "serve")
     from mer_tf.workflows.serve import serve_until_stopped
 
-    serve_until_stopped(library, model, listeners, (host, port), allow_host or [], max_megabytes)
+    serve_until_stopped(library, model, listeners, (host, port), allow_host, max_megabytes)
 
 
-def _word(text: str | None) -> str | None:
-    return text and re.sub(r"[- ]+", "_", text.strip().casefold())
+def _word(typed: str | None) -> str | None:
+    return typed and re.sub(r"[- ]+", "_", typed.strip().casefold())
 
 
-def _point(option: str, text: str) -> tuple[float, float]:
-    plain = text.strip("()[] ").replace("\N{MINUS SIGN}", "-")
+def _point(option: str, typed: str) -> tuple[float, float]:
+    plain = typed.strip("()[] ").replace("\N{MINUS SIGN}", "-")
     if match := next(filter(None, (re.fullmatch(form, plain) for form in _POINTS)), None):
         valence, arousal = (float(x.replace(",", ".")) for x in match.groups())
         if max(abs(valence), abs(arousal)) <= 1:
             return valence, arousal
-    raise UsageError(f"{option} {text}: give valence and arousal from -1 to 1, as in -0.4,0.25")
+    raise UsageError(f"{option} {typed}: give valence and arousal from -1 to 1, as in -0.4,0.25")

@@ -1,40 +1,40 @@
 """`mer-tf crossval`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
-from mer_tf.cli import common
+from mer_tf.cli import common, options
+from mer_tf.cli.options import number, path
 
 
+@common.command
+@click.argument("datasets", metavar="DATASET...", nargs=-1, required=True)
+@options.out
+@number("--folds", "Folds within a set.", 2, default=5)
+@number("--seeds", "Repeats.", 1, 100, default=3)
+@options.by
+@path("--embeddings", "FILE", "Another encoder's vectors, as .npz. Repeat it.", multiple=True)
+@click.option("--adaptation/--no-adaptation", default=True, help="Score adapted models too.")
+@options.source_scales("--scale --source-scale")
+@options.config
+@options.overwrite
 def crossval(
-    datasets: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="DATASET...",
-            help="Rated music: a set, NAME=set, or a folder of sets.",
-            show_default=False,
-        ),
-    ],
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="The folder to write.", show_default=False)
-    ],
-    folds: Annotated[int, typer.Option(metavar="N", min=2, help="Folds within a set.")] = 5,
-    seeds: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="Repeats.")] = 3,
-    by: common.ByOption = None,
-    embeddings: Annotated[
-        list[Path] | None,
-        typer.Option(metavar="FILE", help="Another encoder's vectors, as .npz. Repeat it."),
-    ] = None,
-    adaptation: Annotated[bool, typer.Option(help="Score adapted models too.")] = True,
-    scale: Annotated[list[str] | None, common.source_scales_option("--scale")] = None,
-    config: common.ConfigOption = None,
-    overwrite: common.OverwriteOption = False,
+    datasets: Sequence[str],
+    out: Path,
+    folds: int,
+    seeds: int,
+    by: str | None,
+    embeddings: Sequence[Path],
+    adaptation: bool,
+    scale: Sequence[str],
+    config: Path | None,
+    overwrite: bool,
 ) -> None:
     """Score each set within itself and from the others, as a transfer matrix.
 
-    The same command resumes.
+    A DATASET is rated music: a set, NAME=set, or a folder of sets. The same command resumes.
     """
     from mer_tf.datasets.sources import read_sources
     from mer_tf.settings import Settings, load_settings
@@ -43,7 +43,7 @@ def crossval(
 
     settings = load_settings(Settings, config, None)
     settings = settings.changed(adaptation={} if adaptation else {"method": "none"})
-    music, paths = read_sources(datasets, scale or []), embeddings or []
+    music, paths = read_sources(datasets, scale), embeddings
     songs = crossval_sets.choose_songs(music, by, folds)
     vectors, songs = crossval_sets.read_vectors(paths, music, songs, folds, settings)
     key = run_folder.identify(settings, [music], by, [files.checksum(path) for path in paths])

@@ -1,57 +1,59 @@
 """`mer-tf predict` and `mer-tf evaluate`."""
 
 import json
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
 
-import typer
+import click
 
 import mer_tf
-from mer_tf.cli import common
-from mer_tf.cli.common import DatasetArgument, ModelOption, ScaleOption, finish
+from mer_tf.cli import common, options
+from mer_tf.cli.common import finish
+from mer_tf.cli.options import flag, path
 from mer_tf.errors import DatasetError, UsageError
 from mer_tf.system.console import say
 
-TimelineOption = Annotated[bool, typer.Option("--timeline", help="A value every half second.")]
+_timeline = flag("--timeline", "A value every half second.")
 
 
+@common.command
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True)
+@options.model
+@options.listeners
+@_timeline
+@flag("--live", "Give the timeline of one stream as it comes.")
+@options.emotions
+@options.any_sound
+@options.choice(
+    "--format style", "table csv tsv json jsonl", "[default: by the ending of --output, else table]"
+)
+@path(
+    "--output",
+    "FILE",
+    "Write .csv, .tsv, .json, .jsonl, .xlsx, .parquet or .txt. A stopped run resumes.",
+)
+@path("--plot", "FILE", "Draw the results as PNG, SVG or PDF.")
+@path("--embeddings", "FILE", "Save the representations as NumPy's .npz.")
+@options.overwrite
+@options.runner
+@options.beam
 def predict(
-    paths: Annotated[
-        list[str],
-        typer.Argument(
-            metavar="PATH...", help="Audio files and folders, or - for a pipe.", show_default=False
-        ),
-    ],
-    model: ModelOption = None,
-    listeners: common.ListenersOption = None,
-    timeline: TimelineOption = False,
-    live: Annotated[
-        bool, typer.Option("--live", help="Give the timeline of one stream as it comes.")
-    ] = False,
-    emotions: common.EmotionsOption = False,
-    any_sound: common.AnySoundOption = False,
-    style: Annotated[
-        Literal["table", "csv", "tsv", "json", "jsonl"] | None,
-        typer.Option("--format", help="[default: by the ending of --output, else table]"),
-    ] = None,
-    output: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="FILE",
-            help="Write .csv, .tsv, .json, .jsonl, .xlsx, .parquet or .txt. A stopped run resumes.",
-        ),
-    ] = None,
-    plot: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Draw the results as PNG, SVG or PDF.")
-    ] = None,
-    embeddings: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Save the representations as NumPy's .npz.")
-    ] = None,
-    overwrite: common.OverwriteOption = False,
-    runner: common.RunnerOption = None,
-    beam: common.BeamOption = None,
+    paths: Sequence[str],
+    model: Path | None,
+    listeners: str | None,
+    timeline: bool,
+    live: bool,
+    emotions: bool,
+    any_sound: bool,
+    style: str | None,
+    output: Path | None,
+    plot: Path | None,
+    embeddings: Path | None,
+    overwrite: bool,
+    runner: str | None,
+    beam: Sequence[str],
 ) -> None:
-    """Score songs."""
+    """Score songs: audio files and folders, or - for a pipe."""
     from mer_tf.workflows.outputs import Outputs
     from mer_tf.workflows.predict import follow, score
 
@@ -67,23 +69,26 @@ def predict(
         finish(score(opened, paths, outputs, cluster))
 
 
+@common.command
+@options.dataset
+@options.model
+@options.listeners
+@_timeline
+@options.choice("--format style", "table json", "How to print the scores.", default="table")
+@options.scale()
+@options.choice("--split", "train validation test", "Score this split alone.")
+@path("--ratings", "FILE", "A table to use instead of the dataset's own. Repeat it.", multiple=True)
+@options.by
 def evaluate(
-    dataset: DatasetArgument,
-    model: ModelOption = None,
-    listeners: common.ListenersOption = None,
-    timeline: TimelineOption = False,
-    style: Annotated[Literal["table", "json"], typer.Option("--format")] = "table",
-    scale: ScaleOption = None,
-    split: Annotated[
-        Literal["train", "validation", "test"] | None, typer.Option(help="Score this split alone.")
-    ] = None,
-    ratings: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="FILE", help="A table to use instead of the dataset's own. Repeat it."
-        ),
-    ] = None,
-    by: common.ByOption = None,
+    dataset: Path,
+    model: Path | None,
+    listeners: str | None,
+    timeline: bool,
+    style: str,
+    scale: str | None,
+    split: str | None,
+    ratings: Sequence[Path],
+    by: str | None,
 ) -> None:
     """Compare a model's answers with a dataset's ratings."""
     from mer_tf.datasets import Scale, medleys, read_audio, read_dataset

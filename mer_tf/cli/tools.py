@@ -1,23 +1,33 @@
 """`mer-tf features`, `mer-tf export` and `mer-tf tune`."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Literal
 
-import typer
-
-from mer_tf.cli import common
+from mer_tf.cli import common, options
+from mer_tf.cli.options import number, path
 from mer_tf.errors import UsageError
 
 
+@common.command
+@options.dataset
+@options.config
+@options.runner
+@options.beam
+@path(
+    "--failed",
+    "FILE",
+    "With --runner, the table of files that failed.",
+    default="features.failed.csv",
+)
+@options.overwrite
 def features(
-    dataset: common.DatasetArgument,
-    config: common.ConfigOption = None,
-    runner: common.RunnerOption = None,
-    beam: common.BeamOption = None,
-    failed: Annotated[
-        Path, typer.Option(metavar="FILE", help="With --runner, the table of files that failed.")
-    ] = Path("features.failed.csv"),
-    overwrite: common.OverwriteOption = False,
+    dataset: Path,
+    config: Path | None,
+    runner: str | None,
+    beam: Sequence[str],
+    failed: Path,
+    overwrite: bool,
 ) -> None:
     """Fill the feature cache ahead of training on a dataset."""
 
@@ -36,25 +46,22 @@ def features(
     common.finish(left_out)
 
 
+@common.command
+@options.model
+@options.listeners
+@options.any_sound
+@path("--out", "DIR", "Where versions, or a TFLite variant, go. [default: in the model folder]")
+@options.choice("--tflite", "float16 int8", "Write a smaller TFLite file instead.")
+@path("--music", "DATASET", "With --tflite, music to measure its error on.")
+@options.overwrite
 def export(
-    model: common.ModelOption = None,
-    listeners: common.ListenersOption = None,
-    any_sound: common.AnySoundOption = False,
-    out: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR",
-            help="Where versions, or a TFLite variant, go. [default: in the model folder]",
-        ),
-    ] = None,
-    tflite: Annotated[
-        Literal["float16", "int8"] | None, typer.Option(help="Write a smaller TFLite file instead.")
-    ] = None,
-    music: Annotated[
-        Path | None,
-        typer.Option(metavar="DATASET", help="With --tflite, music to measure its error on."),
-    ] = None,
-    overwrite: common.OverwriteOption = False,
+    model: Path | None,
+    listeners: str | None,
+    any_sound: bool,
+    out: Path | None,
+    tflite: Literal["float16", "int8"] | None,
+    music: Path | None,
+    overwrite: bool,
 ) -> None:
     """Add a numbered version for TF Serving, or write a smaller TFLite file."""
     import mer_tf
@@ -82,33 +89,39 @@ def export(
         base = out or opened.folder / model_folder.SAVED_MODEL
         print(saved_model.add_version(Trained.load(model, listeners), base, any_sound))
         return
-    songs, path = read_audio(music), (out or opened.folder) / f"model-{tflite}.tflite"
-    with Destination(path, overwrite, model_folder.is_narrowed).claimed() as destination:
+    songs, file = read_audio(music), (out or opened.folder) / f"model-{tflite}.tflite"
+    with Destination(file, overwrite, model_folder.is_narrowed).claimed() as destination:
         from mer_tf.export import quantize
 
         left_out = LeftOut(songs)
         variant = left_out.after(quantize.measure_variant(opened, tflite, songs))
-        description = quantize.describe_variant(opened, variant, path)
+        description = quantize.describe_variant(opened, variant, file)
         with destination.draft() as draft:
             draft.write_bytes(variant.content)
     print(description)
     common.finish(left_out.songs)
 
 
+@common.command
+@path("--out", "DIR", "Gets best.toml and the logs.", required=True)
+@options.sources()
+@path("--target", "DATASET", "Music to adapt to: searches adaptation.")
+@options.model
+@number("--trials", "Trials in each search.", 1, default=12)
+@options.source_scales()
+@options.config
+@options.seed
+@options.overwrite
 def tune(
-    out: Annotated[
-        Path, typer.Option(metavar="DIR", help="Gets best.toml and the logs.", show_default=False)
-    ],
-    source: common.SourcesOption = None,
-    target: Annotated[
-        Path | None, typer.Option(metavar="DATASET", help="Music to adapt to: searches adaptation.")
-    ] = None,
-    model: common.ModelOption = None,
-    trials: Annotated[int, typer.Option(metavar="N", min=1, help="Trials in each search.")] = 12,
-    source_scale: common.SourceScalesOption = None,
-    config: common.ConfigOption = None,
-    seed: common.SeedOption = None,
-    overwrite: common.OverwriteOption = False,
+    out: Path,
+    source: Sequence[str],
+    target: Path | None,
+    model: Path | None,
+    trials: int,
+    source_scale: Sequence[str],
+    config: Path | None,
+    seed: int | None,
+    overwrite: bool,
 ) -> None:
     """Search for better settings: of pre-training on --source, and of adaptation to --target.
 
@@ -124,7 +137,7 @@ def tune(
     if (not source and not target) or (source and model):
         raise UsageError("give --source, --target or both; --model goes with --target alone")
     settings = load_settings(Settings, config, seed)
-    rated = read_sources(source, source_scale or []) if source else None
+    rated = read_sources(source, source_scale) if source else None
     music = read_audio(target) if target else None
     key = run_folder.identify(
         settings, [rated, music], None if source else mer_tf.load(model).card.id

@@ -1,32 +1,36 @@
 """From rated source music and unrated target music to a deployable model."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from mer_tf.cli import common
+from mer_tf.cli import common, options
+from mer_tf.cli.options import path
 from mer_tf.errors import UsageError
 from mer_tf.system.console import say
 
-app = common.new_app()
 
-
-@app.command()
+@common.command
+@options.sources()
+@path("--target", "DATASET", "Music to adapt to. Its ratings only score.")
+@options.ratings
+@options.source_scales()
+@options.scale("--target-scale")
+@options.scale("--ratings-scale")
+@options.config
+@options.seed
+@options.run
+@options.overwrite
 def cross_cultural(
-    source: common.SourcesOption = None,
-    target: Annotated[
-        Path | None,
-        typer.Option(metavar="DATASET", help="Music to adapt to. Its ratings only score."),
-    ] = None,
-    ratings: common.RatingsOption = None,
-    source_scale: common.SourceScalesOption = None,
-    target_scale: common.ScaleOption = None,
-    ratings_scale: common.ScaleOption = None,
-    config: common.ConfigOption = None,
-    seed: common.SeedOption = None,
-    out: common.RunOption = None,
-    overwrite: common.OverwriteOption = False,
+    source: Sequence[str],
+    target: Path | None,
+    ratings: Sequence[Path],
+    source_scale: Sequence[str],
+    target_scale: str | None,
+    ratings_scale: str | None,
+    config: Path | None,
+    seed: int | None,
+    out: Path | None,
+    overwrite: bool,
 ) -> None:
     """Train on the source, adapt to the target, export, and report.
 
@@ -51,7 +55,7 @@ def cross_cultural(
         say(NOTICE)
         notes.append(NOTICE)
         source, target = [str(demo_corpus("keys", 120))], demo_corpus("strings", 60)
-    rated = read_sources(source, source_scale or [], timelines=True) if source else None
+    rated = read_sources(source, source_scale, timelines=True) if source else None
     music = read_dataset(target, scale) if target else None
     if rated:
         rated.require_ratings()
@@ -64,7 +68,7 @@ def cross_cultural(
     given = read_ratings(ratings, scale, music, ratings_scale) if ratings and music else None
     key = run_folder.identify(settings, [rated, music, given])
     out = out or Path("runs", f"cross_cultural-{key[:6]}")
-    request = run_folder.Request("cross_cultural", out, overwrite, [config, *(ratings or [])])
+    request = run_folder.Request("cross_cultural", out, overwrite, [config, *ratings])
     with run_folder.running(request, settings, key) as folder:
         from mer_tf.workflows.cross_cultural import train_and_adapt
 
@@ -74,4 +78,4 @@ def cross_cultural(
 
 
 if __name__ == "__main__":
-    common.run(app)
+    common.run(cross_cultural)

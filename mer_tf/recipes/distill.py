@@ -1,34 +1,35 @@
 """Rebuilds the bundled model, or makes one like it from your own music."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from mer_tf.cli import common
-
-app = common.new_app()
+from mer_tf.cli import common, options
+from mer_tf.cli.options import flag, path
 
 
-@app.command()
+@common.command
+@options.sources(required=True)
+@options.source_scales()
+@path(
+    "--not-music",
+    "DIR",
+    "Noises, and speech in folders named speech: what is not music. Repeat it.",
+    multiple=True,
+)
+@flag("--keep-encoder", "Fit new heads on the bundled encoder: no teachers.")
+@options.config
+@options.seed
+@options.run
+@options.overwrite
 def distill(
-    source: common.SourcesOption,
-    source_scale: common.SourceScalesOption = None,
-    not_music: Annotated[
-        list[Path] | None,
-        typer.Option(
-            metavar="DIR",
-            help="Noises, and speech in folders named speech: what is not music. Repeat it.",
-        ),
-    ] = None,
-    keep_encoder: Annotated[
-        bool,
-        typer.Option("--keep-encoder", help="Fit new heads on the bundled encoder: no teachers."),
-    ] = False,
-    config: common.ConfigOption = None,
-    seed: common.SeedOption = None,
-    out: common.RunOption = None,
-    overwrite: common.OverwriteOption = False,
+    source: Sequence[str],
+    source_scale: Sequence[str],
+    not_music: Sequence[Path],
+    keep_encoder: bool,
+    config: Path | None,
+    seed: int | None,
+    out: Path | None,
+    overwrite: bool,
 ) -> None:
     """Distil an encoder from the teachers on the training split's audio, then fit its heads twice.
 
@@ -41,9 +42,9 @@ def distill(
     from mer_tf.workflows import run_folder
 
     settings = load_settings(Distillation, config, seed)
-    music = read_sources(source or [], source_scale or [], timelines=True)
+    music = read_sources(source, source_scale, timelines=True)
     music.require_ratings()
-    sounds = [read_audio(folder) for folder in not_music or []]
+    sounds = [read_audio(folder) for folder in not_music]
     for dataset in sounds:
         dataset.require_audio()
     key = run_folder.identify(settings, [music, *sounds], keep_encoder)
@@ -66,4 +67,4 @@ def distill(
 
 
 if __name__ == "__main__":
-    common.run(app)
+    common.run(distill)

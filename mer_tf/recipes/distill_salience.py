@@ -1,30 +1,21 @@
 """Rebuilds the weights of the fast salience network."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from mer_tf.cli import common
+from mer_tf.cli import common, options
+from mer_tf.cli.options import number, path
 from mer_tf.errors import UsageError
 
-app = common.new_app()
 
-
-@app.command()
+@common.command
+@path("--source", "DATASET", "Music to learn on. Repeat it.", multiple=True, required=True)
+@path("--out", "FILE", "The weights, as .npz.", required=True)
+@number("--songs", "Songs to draw from the training split.", 1, default=200)
+@number("--rounds", "Rounds of 400 steps.", 1, default=8)
+@options.overwrite
 def distill_salience(
-    source: Annotated[
-        list[Path],
-        typer.Option(metavar="DATASET", help="Music to learn on. Repeat it.", show_default=False),
-    ],
-    out: Annotated[
-        Path, typer.Option(metavar="FILE", help="The weights, as .npz.", show_default=False)
-    ],
-    songs: Annotated[
-        int, typer.Option(metavar="N", min=1, help="Songs to draw from the training split.")
-    ] = 200,
-    rounds: Annotated[int, typer.Option(metavar="N", min=1, help="Rounds of 400 steps.")] = 8,
-    overwrite: common.OverwriteOption = False,
+    source: Sequence[Path], out: Path, songs: int, rounds: int, overwrite: bool
 ) -> None:
     """Have the published network label the first 5 s of some songs, and train the small one on that."""
     from mer_tf.datasets import read_dataset, sample
@@ -46,4 +37,4 @@ def distill_salience(
 
 
 if __name__ == "__main__":
-    common.run(app)
+    common.run(distill_salience)

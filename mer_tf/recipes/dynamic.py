@@ -1,33 +1,34 @@
 """Emotion over time: our timeline model, and the runs of Xu et al. (2015)."""
 
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
 
-import typer
-
-from mer_tf.cli import common
+from mer_tf.cli import common, options
+from mer_tf.cli.options import number, path
 from mer_tf.errors import UsageError, require_extra
 from mer_tf.system.console import say
 
-app = common.new_app()
 
-
-@app.command()
+@common.command
+@options.sources("--source --train train")
+@path("--test", "DATASET", "Further music to score on.")
+@number("--folds", "Cross-validate instead of holding songs out.", 2)
+@options.source_scales("--source-scale --train-scale train_scale")
+@options.scale("--test-scale")
+@options.config
+@options.seed
+@options.run
+@options.overwrite
 def dynamic(
-    train: Annotated[list[str] | None, common.sources_option("--train")] = None,
-    test: Annotated[
-        Path | None, typer.Option(metavar="DATASET", help="Further music to score on.")
-    ] = None,
-    folds: Annotated[
-        int | None,
-        typer.Option(metavar="N", min=2, help="Cross-validate instead of holding songs out."),
-    ] = None,
-    train_scale: Annotated[list[str] | None, common.source_scales_option("--train-scale")] = None,
-    test_scale: common.ScaleOption = None,
-    config: common.ConfigOption = None,
-    seed: common.SeedOption = None,
-    out: common.RunOption = None,
-    overwrite: common.OverwriteOption = False,
+    train: Sequence[str],
+    test: Path | None,
+    folds: int | None,
+    train_scale: Sequence[str],
+    test_scale: str | None,
+    config: Path | None,
+    seed: int | None,
+    out: Path | None,
+    overwrite: bool,
 ) -> None:
     """Train timeline models, score them on held-out songs and on medleys of those, and export them.
 
@@ -52,7 +53,7 @@ def dynamic(
         say(note)
     scale = Scale.parse(test_scale, "--test-scale ")
     sets = train or [str(synthetic.demo_corpus("keys", 120))]
-    music = read_sources(sets, train_scale or [], timelines=True)
+    music = read_sources(sets, train_scale, timelines=True)
     further = read_dataset(test, scale, timelines=True) if test else None
     for dataset in filter(None, (music, further)):
         dataset.songs = medleys.with_timelines(dataset, settings.skip_seconds)
@@ -73,4 +74,4 @@ def dynamic(
 
 
 if __name__ == "__main__":
-    common.run(app)
+    common.run(dynamic)
