@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from mer_tf.inference.model import Model
 
 _REHEARD = 18
-"""Each window gives these steps' frames again, now that it knows what followed. Its first two hear padding."""
+"""A window gives these steps again, now that it knows what followed. Its first two hear padding."""
 _LEVEL_MEMORY = 480
 """In steps, the length of a song. Loudness counts against the mean level of about this much of the past."""
 

@@ -1,7 +1,6 @@
 """Opening a library's SQLite file."""
 
 import contextlib
-import os
 import sqlite3
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,7 +25,7 @@ def reading(path: Path) -> Iterator[sqlite3.Connection]:
     """The library as it is now, whatever a scan does meanwhile."""
     if not path.is_file():
         raise LibraryError(f"{path}: there is no library yet; make one with: mer-tf scan FOLDER")
-    with _connected(path, "rw") as database:
+    with _connected(path) as database:
         database.execute("BEGIN")
         if _is_new(database, path):
             raise LibraryError(f"{path}: is empty; fill it with: mer-tf scan FOLDER")
@@ -43,7 +42,7 @@ def writing(path: Path) -> Iterator[sqlite3.Connection]:
             stack.enter_context(files.locked(real.with_name(f".{real.name}.lock")))
         except TimeoutError:
             raise LibraryError(f"{path}: another scan is using it; wait for that one") from None
-        database = stack.enter_context(_connected(path, "rwc"))
+        database = stack.enter_context(_connected(path))
         if _is_new(database, path):
             schema = Path(__file__).with_name("schema.sql").read_text()
             marks = f"PRAGMA application_id = {_OURS}; PRAGMA user_version = {VERSION};"
@@ -64,10 +63,9 @@ def _leave_one_file(database: sqlite3.Connection) -> None:
 
 
 @contextlib.contextmanager
-def _connected(path: Path, mode: str) -> Iterator[sqlite3.Connection]:
-    address = f"{Path(os.path.abspath(path)).as_uri()}?mode={mode}"
+def _connected(path: Path) -> Iterator[sqlite3.Connection]:
     try:
-        with contextlib.closing(sqlite3.connect(address, timeout=_PATIENCE, uri=True)) as database:
+        with contextlib.closing(sqlite3.connect(path.absolute(), timeout=_PATIENCE)) as database:
             yield database
     except sqlite3.DatabaseError as error:
         cure = "check the path, its permissions and the free space"

@@ -43,6 +43,7 @@ CREATE TABLE songs (
     peak_start REAL
 );
 CREATE INDEX songs_by_content ON songs (size, checksum);
+CREATE INDEX songs_by_model ON songs (model);
 
 -- These stand apart, so that a search reads neither unless it must.
 CREATE TABLE embeddings (id INTEGER PRIMARY KEY REFERENCES songs ON DELETE CASCADE, data BLOB NOT NULL);

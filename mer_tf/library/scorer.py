@@ -14,6 +14,11 @@ if TYPE_CHECKING:
 
 BUNDLED = Path("bundled")
 """What `--model` takes to go back to the bundled model."""
+STALE = (
+    "SELECT id FROM songs WHERE model < (SELECT model FROM scorer) "
+    "UNION ALL SELECT id FROM songs WHERE model > (SELECT model FROM scorer)"
+)
+"""The songs that an earlier model scored. SQLite would not use its index for `<>`."""
 
 
 def key_of(model: Model) -> str:

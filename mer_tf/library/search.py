@@ -15,7 +15,7 @@ from mer_tf.library import scorer, songs
 type Point = tuple[float, float]
 
 LONGEST_JOURNEY = 1000
-_ROWS_AT_A_TIME = 2048
+_ROWS_AT_A_TIME = 512
 _CHOICE = 5
 """With another wish, a journey keeps to the fifth of the songs that suit it best, or five for each stop."""
 
@@ -66,7 +66,7 @@ def find(database: sqlite3.Connection, query: Query) -> list[int]:
         by_path = (
             x for (x,) in database.execute("SELECT id FROM songs ORDER BY path") if x in wanted
         )
-        return list(itertools.islice(by_path, query.count))
+        return list(itertools.islice(by_path, min(query.count, len(ids))))
     order = np.arange(len(ids))
     if costs:
         cost = sum(x.argsort(stable=True).argsort() for x in costs) if costs[1:] else costs[0]
@@ -93,10 +93,7 @@ def points(
 
 def _distances(database: sqlite3.Connection, embedding: FloatArray, ids: IntArray) -> FloatArray:
     """(songs,), squared, from (width,). They are NaN for songs that an earlier model scored."""
-    rows = database.execute(
-        "SELECT id, data FROM songs JOIN embeddings USING (id) WHERE model = ?",
-        [scorer.current_key(database)],
-    )
+    rows = database.execute(f"SELECT id, data FROM embeddings WHERE id NOT IN ({scorer.STALE})")
     found = np.full(len(ids), np.nan)
     while len(ids) and (some := rows.fetchmany(_ROWS_AT_A_TIME)):
         numbers, data = zip(*some, strict=True)

@@ -77,9 +77,7 @@ def find(library: Path, query: search.Query, like: str | None, outputs: FoundSon
         if like is not None:
             query = dataclasses.replace(query, like=_embedding(opened, like))
         ids = search.find(opened, query)
-        if stale := opened.execute(
-            "SELECT count(*) FROM songs WHERE model <> ?", [scorer.current_key(opened)]
-        ).fetchone()[0]:
+        if stale := opened.execute(f"SELECT count(*) FROM ({scorer.STALE})").fetchone()[0]:
             say(
                 f"{stale} songs still have an earlier model's scores, and --like passes over them; scan again"
             )
