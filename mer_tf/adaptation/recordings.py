@@ -34,6 +34,8 @@ _CALM, _FIERCE, _FAMILIAR = -0.2, 0.8, 0.25
 nature. The first two are arousal, in standard deviations of the source's."""
 _DULLING = 0.07
 """The dullness of calm music costs at least this much arousal for its size. Most other channels cost less."""
+_EXPLAINED_OF_A_PART = 0.5
+"""Moving a part of the target changes the order of its songs, so channels must explain more of its shift."""
 _ALIEN = 0.02
 """A group with less mean familiarity may be past restoring."""
 _BROAD = 10
@@ -116,7 +118,8 @@ def _offsets(
     proof = _OF_A_BROAD_SOURCE if is_broad else _OF_A_NARROW_SOURCE
     sizes = np.linalg.norm(mixes @ axes, axis=1)
     is_large = sizes > _SMALLEST_OFFSET
-    is_suspect = is_large & (explained > proof.explained) & (restored >= proof.restored)
+    least = proof.explained if len(groups) == 1 else _EXPLAINED_OF_A_PART
+    is_suspect = is_large & (explained > least) & (restored >= proof.restored)
     is_damaged = is_large & (explained > proof.explained_if_alien) & (familiar < _ALIEN)
 
     arousal = _arousal_direction(source)
