@@ -1,9 +1,11 @@
 """The timeline of audio that is still coming."""
 
+import io
 import itertools
 import json
 import os
 import select
+import signal
 import subprocess
 import sys
 import tracemalloc
@@ -15,6 +17,7 @@ from helpers import RATE, mer_tf_command, music, write_wav
 
 import mer_tf
 from benchmarks.live import compared
+from mer_tf.audio import pipes
 from mer_tf.audio.encode import encode
 
 
@@ -48,9 +51,9 @@ def test_on_medleys_of_real_music_both_axes_correlate_with_it(data):
 
 
 def test_the_size_of_the_pieces_changes_nothing():
-    stereo = np.repeat(soxr.resample(music(4), RATE, 48_000)[:, None], 2, axis=1)
+    stereo = soxr.resample(music(4), RATE, 48_000)[:, None] * [1, -1]
     np.testing.assert_allclose(
-        followed(stereo, [1, 0, 777], 48_000), followed(stereo, [10**6], 48_000), atol=1e-4
+        followed(stereo, [1, 0, 16], 48_000), followed(stereo, [10**6], 48_000), atol=1e-4
     )
 
 
@@ -68,10 +71,11 @@ def test_silence_has_no_value_and_memory_stays_flat():
 
 
 @pytest.mark.parametrize(
-    ("container", "codec", "rate"), [("wav", "pcm_s16le", RATE), ("mp3", "libmp3lame", 44_100)]
+    ("container", "codec", "rate", "joined"),
+    [("wav", "pcm_u8", 8000, 0), ("mp3", "libmp3lame", 44_100, 700), ("adts", "aac", 44_100, 99)],
 )
-def test_each_value_comes_before_a_second_more_of_the_pipe_has(container, codec, rate):
-    content = encode(soxr.resample(music(6), RATE, rate), rate, container, codec, 128_000)
+def test_each_value_comes_before_a_second_more_of_the_pipe_has(container, codec, rate, joined):
+    content = encode(soxr.resample(music(6), RATE, rate), rate, container, codec, 128_000)[joined:]
     command = [
         sys.executable,
         "-m",
@@ -91,11 +95,25 @@ def test_each_value_comes_before_a_second_more_of_the_pipe_has(container, codec,
             process.stdin.write(content[start:end])
             while lines.count(b"\n") < step:
                 assert select.select([process.stdout], [], [], 20)[0], f"step {step} is late"
-                lines += os.read(process.stdout.fileno(), 10**6)
-        lines += process.communicate()[0]
-    assert [json.loads(line)["time"] for line in lines.splitlines()] == [
-        n / 2 for n in range(1, 13)
+                more = os.read(process.stdout.fileno(), 10**6)
+                assert more, "it has ended"
+                lines += more
+        process.send_signal(signal.SIGINT)
+        assert process.wait(20) == 130
+    assert [json.loads(line)["time"] for line in lines.splitlines()][:10] == [
+        n / 2 for n in range(1, 11)
     ]
+
+
+@pytest.mark.parametrize(
+    ("codec", "channels"), [("pcm_s16le", 2), ("pcm_s24le", 6), ("pcm_f32le", 1), ("pcm_alaw", 1)]
+)
+def test_a_wav_pipe_gives_the_samples_of_its_file(codec, channels):
+    content = encode(np.repeat(music(2)[:, None], channels, axis=1), 16_000, "wav", codec)
+    endless = content.replace(content[content.index(b"data") :][:8], b"data\xff\xff\xff\x7f")
+    for sent in (content + b"LIST\4\0\0\0INFO", endless):
+        heard = np.concatenate(list(pipes.stream_live(io.BufferedReader(io.BytesIO(sent)), "-")))
+        np.testing.assert_allclose(heard, mer_tf.audio.load(content), atol=1e-5)
 
 
 def test_what_cannot_be_live_is_refused(tmp_path):

@@ -172,6 +172,11 @@ def is_cut_off(file: Section, container: Any, track: Any, decoded: Decoded) -> b
     return (is_short and kind not in _NO_LENGTH) or (kind == "mov" and last.is_corrupt)
 
 
+def stated_length(size: int) -> int:
+    """A RIFF header's size, or 0 if it is one of those that writers to a pipe give."""
+    return 0 if 0x7FFF_0000 <= size <= 0x8001_0000 or size >= 0xFFFF_0000 else size
+
+
 def _stated_size(file: Section, kind: str) -> int | None:
     """In bytes, for the formats whose duration FFmpeg takes from the file's size.
 
@@ -181,7 +186,7 @@ def _stated_size(file: Section, kind: str) -> int | None:
         if file.at(12, 4) == b"ds64":
             return file.number(20, 8)
         size = file.number(4, 4, "big" if file.at(0, 4) == b"RIFX" else "little")
-        return 0 if 0x7FFF_0000 <= size <= 0x8001_0000 or size >= 0xFFFF_0000 else size
+        return stated_length(size)
     if kind == "w64":
         return size if (size := file.number(16, 8)) < 1 << 62 else 0
     if kind == "asf":

@@ -5,7 +5,6 @@ import io
 import itertools
 import os
 import tempfile
-import types
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, TypeGuard
@@ -36,9 +35,6 @@ _CONTAINER_OPTIONS = {
 _LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _LOST_SECONDS, _LOST_SHARE = 0.25, 0.05
 """A file that loses more than both is damaged."""
-_LIVE_OPTIONS = {"probesize": "32", "analyzeduration": "1", "max_probe_packets": "1"}
-"""FFmpeg would otherwise listen for seconds before it gives the first frame."""
-_LIVE_SECONDS = 0.05
 
 _Bytes = bytes | bytearray | memoryview
 type Source = Clip | str | os.PathLike[str] | _Bytes | BinaryIO
@@ -48,27 +44,12 @@ def stream(source: Source) -> Iterator[FloatArray]:
     """Decode a file into blocks of shape (samples,), in memory that does not grow with its length."""
     source = Clip(Path(source)) if isinstance(source, str | os.PathLike) else source
     clip = source if isinstance(source, Clip) else Clip(Path(_name_of(source)))
-    with _named_errors(clip.path), _opened(source) as file:
+    with named_errors(clip.path), _opened(source) as file:
         yield from _checked_length(_between(stream_file(file), clip.start, clip.end))
 
 
-def stream_live(pipe: Any, name: str) -> Iterator[FloatArray]:
-    """Short (samples,) blocks from a buffered binary pipe, each as soon as it has come. It may never end."""
-    arriving = types.SimpleNamespace(read=pipe.read1)
-    with _named_errors(name), opened_container(arriving, _LIVE_OPTIONS) as container:
-        packets = container.demux(default_track(container))
-        yield from _converted(itertools.chain.from_iterable(map(_sound_of, packets)), live=True)
-
-
-def _sound_of(packet: Any) -> list[av.AudioFrame]:
-    """A broadcast goes on after a damaged packet."""
-    with contextlib.suppress(av.InvalidDataError):
-        return list(packet.decode())
-    return []
-
-
 @contextlib.contextmanager
-def _named_errors(path: object) -> Iterator[None]:
+def named_errors(path: object) -> Iterator[None]:
     try:
         yield
     except AudioError as error:
@@ -140,12 +121,14 @@ def stream_file(file: BinaryIO) -> Iterator[FloatArray]:
     if not sections[0].size:
         raise AudioError("the file is empty; replace it with the whole file")
     frames = (frame for one in sections for frame in _frames(one, is_last=one is sections[-1]))
-    yield from _converted(frames)
+    yield from converted(frames)
 
 
-def opened_container(file: Any, options: dict[str, str] | None = None) -> Any:
+def opened_container(
+    file: Any, options: dict[str, str] | None = None, kind: str | None = None
+) -> Any:
     """A demuxer that can read nothing but this open file."""
-    return av.open(file, "r", options=_CONTAINER_OPTIONS | (options or {}), **_LENIENT_TAGS)
+    return av.open(file, "r", kind, options=_CONTAINER_OPTIONS | (options or {}), **_LENIENT_TAGS)
 
 
 def default_track(container: Any) -> Any:
@@ -156,13 +139,12 @@ def default_track(container: Any) -> Any:
     return track
 
 
-def _converted(frames: Iterable[av.AudioFrame], *, live: bool = False) -> Iterator[FloatArray]:
-    """Blocks of shape (samples,)."""
+def converted(frames: Iterable[av.AudioFrame], seconds: float = 0) -> Iterator[FloatArray]:
+    """Blocks of shape (samples,): of the usual size, or of about so many `seconds`."""
     for (rate, channels, _), run in itertools.groupby(
         frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels, frame.format.name)
     ):
-        size = _LIVE_SECONDS * rate if live else BLOCK
-        yield from Converter(rate).all_of(_gather(run, channels, size))
+        yield from Converter(rate).all_of(_gather(run, channels, seconds * rate or BLOCK))
 
 
 def _frames(file: containers.Section, is_last: bool) -> Iterator[av.AudioFrame]:

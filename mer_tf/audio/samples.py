@@ -31,6 +31,10 @@ def by_channel(samples: ArrayLike, *, channels_last: bool = False) -> np.ndarray
         raise AudioError(f"{array.dtype} samples have no known full scale; pass floats in -1..1")
     if array.ndim == 1:
         return array[None]
+    if channels_last and not 0 < array.shape[1] <= MAX_CHANNELS:
+        raise AudioError(
+            f"samples have shape {array.shape}; pass (samples,) or (samples, channels)"
+        )
     return array.T if channels_last or array.shape[0] > array.shape[1] else array
 
 

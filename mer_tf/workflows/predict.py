@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, BinaryIO
 
-from mer_tf.audio import decode, folders
+from mer_tf.audio import folders, pipes
 from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.errors import AudioError, UsageError
 from mer_tf.inference import journal, sheets
@@ -61,7 +61,7 @@ def follow(model: Model, name: str, outputs: Outputs) -> None:
     live = model.live(SAMPLE_RATE)
 
     def parts(pipe: BinaryIO) -> Iterator[Timeline]:
-        yield from map(live.push, decode.stream_live(pipe, name))
+        yield from map(live.push, pipes.stream_live(pipe, name))
         yield (last := live.close())
         if not len(last.time):
             raise AudioError(f"{name}: ended too soon; give at least 1 s of audio")
