@@ -91,7 +91,12 @@ def test_a_region_and_a_path_are_saved_as_playlists(visit, library):
     draw(page, (0.3, 0.7), (0.6, 0.6), (0.7, 0.3))
     expect(page.locator("#heading")).to_have_text("A journey")
     assert saved(page) == listed(page)
-    assert len(set(listed(page))) == 15
+    assert len(set(before := listed(page))) == 15
+    page.locator("#plane").click()
+    page.locator("#count").fill("5")
+    page.keyboard.press("Tab")
+    expect(page.locator("#list button")).to_have_count(5)
+    assert listed(page)[::4] == before[::14]
 
 
 def test_the_keyboard_alone_plays_a_song_and_draws_a_path(visit):
@@ -118,6 +123,12 @@ def test_on_a_phone_a_tap_plays_and_nothing_sticks_out(visit):
     expect(page.locator("#title")).not_to_have_text(first)
     page.wait_for_function(IS_PLAYING)
     expect(page.locator("#play")).to_be_in_viewport(ratio=1)
+    page.evaluate(DROP, [list(b"no audio"), "notes.txt"])
+    page.locator("#problem").wait_for()
+    problem, player = (page.locator(x).bounding_box() for x in ("#problem", "#player"))
+    assert problem["y"] + problem["height"] <= player["y"]
+    page.get_by_label("Search by title").fill("cafe")
+    expect(page.locator("#list").get_by_text("Café del Mar")).to_be_in_viewport()
     assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 

@@ -145,6 +145,11 @@ def test_the_library_is_searched_and_heard(client, library):
     assert client.post("v1/library/playlist", json={"like": found["id"]}).text == wanted
     for wish in ({"mood": "angry"}, {"emotion": "id"}, {"near": [2, 0]}, {"count": 0}, {"typo": 1}):
         assert client.post("v1/library/find", json=wish).status_code == 422
+    for body in (b'{"near": [NaN, 0]}', rb'{"title": "\ud800"}'):
+        answer = client.post(
+            "v1/library/find", content=body, headers={"content-type": "application/json"}
+        )
+        assert (answer.status_code, type(answer.json()["detail"])) == (422, str)
 
 
 def test_no_file_outside_the_library_is_served(tmp_path):

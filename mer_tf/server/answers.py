@@ -1,10 +1,13 @@
 """The service's answers, as JSON and as the OpenAPI page describes them."""
 
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, create_model
 
-from mer_tf.conventions import EMOTIONS
+from mer_tf import audio
+from mer_tf.audio.encode import encode
+from mer_tf.conventions import EMOTIONS, SAMPLE_RATE
 from mer_tf.datasets import as_text
 from mer_tf.inference import output, results
 from mer_tf.library import songs
@@ -44,3 +47,9 @@ def of_timeline(file: str, timeline: results.Timeline) -> dict[str, Any]:
     rows = list(map(output.values, output.steps(timeline)))
     columns = {name: [row[name] for row in rows] for name in ("time", "valence", "arousal")}
     return {"file": as_text(file), **columns, "reason": timeline.reason}
+
+
+def as_flac(path: Path) -> bytes:
+    """For a worker process: a song's first 20 minutes in mono, which every browser plays."""
+    samples = audio.load(audio.Clip(path, end=20 * 60))
+    return encode(samples.clip(-1, 1, out=samples), SAMPLE_RATE, "flac", "flac")

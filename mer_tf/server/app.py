@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from fastapi import FastAPI, Request
+from fastapi.exceptions import RequestValidationError
 from fastapi.responses import FileResponse, JSONResponse, Response
 from fastapi.staticfiles import StaticFiles
 from starlette.requests import ClientDisconnect
@@ -18,6 +19,7 @@ from mer_tf.errors import AudioError, MerError, UsageError
 from mer_tf.inference.model import Model
 from mer_tf.server import browsing, uploads
 from mer_tf.server.workers import Workers
+from mer_tf.system.console import printable
 
 _PAGE = Path(__file__).with_name("page")
 
@@ -72,6 +74,14 @@ def build(model: Model, library: Path | None, max_megabytes: int) -> FastAPI:
     async def refuse(_: Request, error: MerError) -> Response:
         return JSONResponse(
             {"detail": str(error)}, 422 if isinstance(error, AudioError | UsageError) else 500
+        )
+
+    @app.exception_handler(RequestValidationError)
+    async def explain(_: Request, error: RequestValidationError) -> Response:
+        """FastAPI's own answer repeats the input, which JSON may not be able to hold."""
+        first = error.errors()[0]
+        return JSONResponse(
+            {"detail": printable(f"{'.'.join(map(str, first['loc']))}: {first['msg']}")}, 422
         )
 
     @app.exception_handler(OSError)

@@ -6,22 +6,16 @@ import sqlite3
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import numpy as np
 from fastapi import APIRouter, HTTPException
 from fastapi import Path as InPath
 from fastapi.responses import FileResponse, JSONResponse, Response
 from pydantic import BaseModel, ConfigDict, Field
 from starlette.concurrency import run_in_threadpool
 
-from mer_tf import audio
-from mer_tf.audio.encode import encode
-from mer_tf.conventions import SAMPLE_RATE
 from mer_tf.library import database, playlists, search, songs
 from mer_tf.server import answers
 from mer_tf.server.workers import Workers
 
-_LONGEST_CONVERTED = 1200
-"""In seconds."""
 _LARGEST_WISH = 10**7
 """In bytes: the ids of a million songs."""
 _Id = Annotated[int, Field(ge=0, lt=2**63)]
@@ -97,7 +91,7 @@ def routes(library: Path, workers: Workers) -> APIRouter:
         path = await run_in_threadpool(_file, library, id)
         if format == "flac":
             with workers.place():
-                return Response(await workers.run(_as_flac, path), media_type="audio/flac")
+                return Response(await workers.run(answers.as_flac, path), media_type="audio/flac")
         kind = mimetypes.guess_file_type(path)[0] or ""
         is_media = kind.startswith(("audio/", "video/"))
         return FileResponse(path, media_type=kind if is_media else "application/octet-stream")
@@ -124,8 +118,3 @@ def _file(library: Path, number: int) -> Path:
     raise HTTPException(
         404, "its file is gone or was replaced; plug in its drive, or run mer-tf scan"
     )
-
-
-def _as_flac(path: Path) -> bytes:
-    samples = audio.load(audio.Clip(path, end=_LONGEST_CONVERTED))
-    return encode(np.clip(samples, -1, 1, out=samples), SAMPLE_RATE, "flac", "flac")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from fastapi import APIRouter, HTTPException, Request
+from fastapi import APIRouter, HTTPException, Request, Response
 from starlette.concurrency import run_in_threadpool
 
 from mer_tf.errors import AudioError, TooLongError
@@ -109,5 +109,10 @@ def routes(model: Model, uploads: Uploads, library: Path | None) -> APIRouter:
             }
 
         return await run_in_threadpool(answer)
+
+    @router.post("/flac", response_class=Response, **_TAKES_A_FILE)
+    async def flac(request: Request) -> Response:
+        """Its first 20 minutes as mono FLAC, for a browser that cannot play the file."""
+        return Response(await uploads.through(answers.as_flac, request), media_type="audio/flac")
 
     return router

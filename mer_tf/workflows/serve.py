@@ -1,7 +1,9 @@
 """The steps of `mer-tf serve`."""
 
 import ipaddress
+import signal
 import socket
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -42,6 +44,8 @@ def serve_until_stopped(
         config = uvicorn.Config(
             guarded, log_level="warning", ws="none", timeout_graceful_shutdown=5
         )
+        # uvicorn raises the signal again after it has stopped. That must not skip the clean-up at exit.
+        signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
         uvicorn.Server(config).run([listener])
 
 

@@ -31,14 +31,16 @@ function list(heading, songs, { ids = songs.map((song) => song.id), stroke = [],
   byId("length").hidden = !isJourney;
   byId("note").textContent = !songs.length ? "No song matches."
     : ids.length > songs.length ? `These are the first ${songs.length}. The playlist has them all.` : "";
-  byId("list").replaceChildren(...songs.map((song) => {
+  byId("list").replaceChildren(...songs.map((song, row) => {
+    const onclick = () => song.id === player.current?.id ? player.toggle() : listen(song);
     const dot = element("i");
     dot.style.background = colour(song.valence, song.arousal);
     const names = element("span", {}, element("span", {}, song.title), element("small", {}, song.artist));
     const facts = element("small", {}, [song.mood, song.seconds && player.clock(song.seconds)].filter(Boolean).join(" · "));
-    return element("li", {}, element("button", { onclick: () => listen(song), title: song.file }, dot, names, facts));
+    return element("li", {}, element("button", { onclick, title: song.file, tabIndex: row ? -1 : 0 }, dot, names, facts));
   }));
   byId("list").scrollTop = 0;
+  document.body.classList.toggle("searching", byId("search").value.trim() !== "");
   const points = songs.map((song) => [song.valence, song.arousal]);
   Object.assign(plane.marks, { listed: plane.marks.isClosed && stroke.length ? [] : points, stroke, isJourney });
   plane.redrawMarks();
@@ -50,7 +52,9 @@ function search(heading, wish, options) {
   if (!wish.emotion) byId("emotion").value = "";
   return attempt("list", async (isLatest) => {
     const songs = await find({ count: BEST, ...wish });
-    if (isLatest()) list(heading, songs, options);
+    if (!isLatest()) return;
+    list(heading, songs, options);
+    if (wish.like) byId("list").firstChild?.scrollIntoView({ block: "nearest" });
   });
 }
 
@@ -62,7 +66,7 @@ function markCurrent() {
 function listen(song) {
   const address = `${LIBRARY}/songs/${song.id}`;
   attempt("song", async () => player.follow(song, await askJson(`${address}/timeline`)));
-  player.play(song, `${address}/audio`, `${address}/audio?format=flac`, complain);
+  player.play(song, `${address}/audio`, () => ask(`${address}/audio?format=flac`), complain);
   byId("similar").hidden = false;
   markCurrent();
 }
@@ -81,7 +85,7 @@ function open(file) {
     if (!isLatest()) return;
     const song = { ...found.song, title: file.name };
     similarToFile = found.similar;
-    player.play(song, file, null, complain);
+    player.play(song, file, () => ask("v1/flac", file), complain);
     player.follow(song, found.timeline);
     byId("similar").hidden = !similarToFile.length;
     if (similarToFile.length) showSimilar(song);
@@ -140,7 +144,11 @@ async function showLibrary() {
     });
   };
   const on = (name, act) => plane.box.addEventListener(name, (event) => act(event.detail));
-  const journey = (path) => search("A journey", { path, count: clamp(Math.round(byId("count").value), 2, 200) }, { stroke: path, isJourney: true });
+  let drawnPath;
+  const journey = (path) => {
+    [drawnPath, plane.marks.isClosed] = [path, false];
+    search("A journey", { path, count: clamp(Math.round(byId("count").value), 2, 200) }, { stroke: path, isJourney: true });
+  };
   on("hover", showTip);
   on("path", journey);
   on("pick", (near) => near && attempt("song", async (isLatest) => {
@@ -152,7 +160,16 @@ async function showLibrary() {
     const ids = plane.inside(stroke);
     search(`${counted(ids.length)} in this region`, { ids: ids.slice(0, LISTED), count: LISTED }, { ids, stroke });
   });
-  byId("count").onchange = () => journey(plane.marks.stroke);
+  byId("count").onchange = () => journey(drawnPath);
+  // The list is one stop for the Tab key.
+  byId("list").onkeydown = (event) => {
+    const beside = { ArrowDown: "nextSibling", ArrowUp: "previousSibling" }[event.key];
+    const button = beside && event.target.parentNode[beside]?.firstChild;
+    if (!button) return;
+    event.preventDefault();
+    [event.target.tabIndex, button.tabIndex] = [-1, 0];
+    button.focus();
+  };
   let typing;
   byId("search").oninput = ({ target: { value } }) => {
     clearTimeout(typing);

@@ -1,6 +1,6 @@
 // The player: a song's sound, and its timeline moving along below and on the plane.
 
-import { ask, byId, eachFrame, surface } from "./common.js";
+import { byId, eachFrame, surface } from "./common.js";
 import { marks, redrawMarks } from "./plane.js";
 
 const TRAIL_STEPS = 30, PEAK_SECONDS = 15;
@@ -13,7 +13,7 @@ let timeline = null, otherSound = null, report = null;
 export const clock = (seconds) => `${Math.floor(seconds / 60)}:${String(Math.floor(seconds % 60)).padStart(2, "0")}`;
 export const emotions = []; // The names that the model has.
 
-// `sound` is an address or a file. `converted` is the address of one that every browser plays.
+// `sound` is an address or a file. `converted` asks for one that every browser plays.
 export function play(song, sound, converted, onProblem) {
   [current, timeline, otherSound, report] = [song, null, converted, onProblem];
   const strongest = emotions.filter((name) => song[name] !== null).sort((a, b) => song[b] - song[a]).slice(0, 2);
@@ -42,11 +42,11 @@ function start(sound) {
 const resume = () => audio.play().catch(() => {});
 
 audio.onerror = async () => {
-  const [song, address] = [current, otherSound];
+  const [song, convert] = [current, otherSound];
   otherSound = null;
   try {
-    if (!address) throw new Error("This browser cannot play that format.");
-    const sound = await (await ask(address)).blob();
+    if (!convert) throw new Error("This browser cannot play it.");
+    const sound = await (await convert()).blob();
     if (song === current) start(sound);
   } catch (error) {
     report(new Error(`${song.title}: ${error.message}`));
@@ -91,7 +91,8 @@ const redraw = eachFrame(() => {
 
 audio.ontimeupdate = audio.onplay = audio.onpause = audio.onseeking = redraw;
 new ResizeObserver(redraw).observe(byId("timeline"));
-byId("play").onclick = () => audio.paused ? resume() : audio.pause();
+export const toggle = () => audio.paused ? resume() : audio.pause();
+byId("play").onclick = toggle;
 byId("seek").oninput = (event) => { audio.currentTime = event.target.value; };
 byId("peak").onclick = () => {
   audio.currentTime = current.peak_start;
