@@ -1,14 +1,13 @@
 # Serves the versions in ./models, and picks up each new one that `mer-tf export` adds.
 services:
   mer_tf:
-    image: tensorflow/serving:latest
+    image: tensorflow/serving:2.20.0
+    platform: linux/amd64
     entrypoint:
       - tensorflow_model_server
       - --port=8500
       - --rest_api_port=8501
       - --model_config_file=/config/models.config
-      - --enable_batching=${BATCHING:-false}
-      - --batching_parameters_file=/config/batching.config
     # The server has no authentication, so only this machine may reach it.
     ports:
       - 127.0.0.1:8500:8500
