@@ -1,4 +1,4 @@
-"""Score 16-bit WAV files at 22,050 Hz over REST, with nothing but the standard library.
+"""Score WAV files over REST, with nothing but the standard library.
 
 python export/rest_client.py http://127.0.0.1:8501 song.wav
 """

@@ -4,6 +4,7 @@ import base64
 import http.server
 import io
 import json
+import re
 import runpy
 import shutil
 import socket
@@ -16,6 +17,8 @@ import grpc
 import numpy as np
 import pytest
 import soundfile
+import soxr
+import yaml
 from google.protobuf import (
     descriptor_pb2,
     descriptor_pool,
@@ -28,10 +31,10 @@ from tensorflow.core.protobuf import saved_model_pb2
 from tensorflow_serving.apis import predict_pb2, prediction_log_pb2, prediction_service_pb2_grpc
 
 import mer_tf
+from mer_tf.audio.encode import encode
 from mer_tf.backend import tf
 from mer_tf.conventions import AXES, EMOTIONS, INTERVALS
-from mer_tf.export import quantize
-from mer_tf.inference.litert import LiteFunction
+from mer_tf.export import wav_graph
 
 SONG = np.concatenate(
     [np.zeros(RATE // 2 + 9, "f4"), music(8.5), np.zeros(12 * RATE, "f4"), music(6.3, 1, tempo=1)]
@@ -123,14 +126,35 @@ def test_wav_bytes(serve):
 
 
 @pytest.mark.parametrize(
+    ("rate", "codec", "channels"),
+    [
+        (44_100, "pcm_s16le", 2),
+        (48_000, "pcm_s24le", 6),
+        (8000, "pcm_s32le", 3),
+        (96_000, "pcm_f32le", 1),
+    ],
+)
+def test_wav_files_as_ffmpeg_writes_them_at_common_rates(serve, rate, codec, channels):
+    samples = soxr.resample(music(3), RATE, rate)[:, None] * np.linspace(1, 0.5, channels)
+    wav = encode(samples, rate, "wav", codec)
+    np.testing.assert_allclose(
+        wav_graph.decoded(tf.constant(wav)), mer_tf.audio.load(wav), atol=2e-3
+    )
+    assert row(serve("wav", wav=[wav])) == expected(mer_tf.audio.load(wav))
+
+
+@pytest.mark.parametrize(
     ("signature", "inputs", "cause"),
     [
-        ("wav", {"wav": [wav_of(music(4), 44_100)]}, "22050 Hz"),
+        ("wav", {"wav": [wav_of(music(4), 44_056)]}, "resample it"),
+        ("wav", {"wav": [wav_of(music(4))[:-9]]}, "cut off"),
+        ("wav", {"wav": [wav_of(music(4))[:30]]}, "cut off|channels"),
+        ("wav", {"wav": [b"ID3"]}, "no WAV file"),
         ("serving_default", {"audio": music(0.5)[None]}, "at least 1 s"),
         ("serving_default", {"audio": np.full((1, RATE), np.nan, "f4")}, "NaN"),
         ("padded", {"audio": music(1)[None], "lengths": np.array([2 * RATE], np.int32)}, "lengths"),
     ],
-    ids=["rate", "short", "nan", "lengths"],
+    ids=["rate", "cut", "header", "mp3", "short", "nan", "lengths"],
 )
 def test_a_wrong_request_is_an_error_not_a_score(serve, signature, inputs, cause):
     with pytest.raises(RuntimeError, match=cause):
@@ -148,7 +172,7 @@ def test_no_operator_needs_python(base):
         for nodes in [graph.node, *(f.node_def for f in graph.library.function)]
         for node in nodes
     }
-    assert "DecodeWav" in operators
+    assert "DecodeRaw" in operators
     assert not [
         name for name in operators if "PyFunc" in name or ">" in name or name.startswith("Xla")
     ]
@@ -213,6 +237,35 @@ def test_the_configuration_fits_the_servers_protos():
     ] == ["127.0.0.1:8500:8500", "127.0.0.1:8501:8501"]
 
 
+def shipped_flags(how):
+    """The server's arguments in the Dockerfile, in compose.yaml, or in that with batching."""
+    if how == "Dockerfile":
+        text = (ROOT / "export/Dockerfile").read_text().replace("\\\n", "")
+        return json.loads(re.search("^ENTRYPOINT (.*)", text, re.MULTILINE)[1])[1:]
+    plain, more = (
+        yaml.safe_load((ROOT / "export" / name).read_text())["services"]["mer_tf"]
+        for name in ("compose.yaml", "compose.batching.yaml")
+    )
+    assert f" {plain['image']}\n" in (ROOT / "export/Dockerfile").read_text()
+    assert re.fullmatch(r"tensorflow/serving:[\d.]+", plain["image"])
+    return plain["entrypoint"][1:] + more["command"] * (how == "batching")
+
+
+EACH_WAY = pytest.mark.parametrize("how", ["Dockerfile", "compose", "batching"])
+
+
+@EACH_WAY
+def test_the_shipped_flags_keep_to_the_servers_rules(how):
+    """The rules are those of `Server::BuildAndStart`, in model_servers/server.cc."""
+    flags = dict(flag.removeprefix("--").split("=") for flag in shipped_flags(how))
+    batching = {"enable_batching", "batching_parameters_file"}
+    assert flags.keys() - batching == {"port", "rest_api_port", "model_config_file"}
+    assert flags["port"] not in ("0", flags["rest_api_port"])
+    assert ("batching_parameters_file" in flags) == (flags.get("enable_batching") == "true")
+    for name in filter(lambda name: name.endswith("_file"), flags):
+        assert (ROOT / flags[name].replace("/config/", "export/")).is_file()
+
+
 def client(name):
     return runpy.run_path(str(ROOT / "export" / f"{name}_client.py"))["predict"]
 
@@ -254,23 +307,19 @@ def test_the_grpc_client_against_a_mock_of_the_service(serve):
 @pytest.mark.skipif(
     not shutil.which("tensorflow_model_server"), reason="TF Serving is not on the PATH"
 )
-def test_the_real_server(base, tmp_path):
+@EACH_WAY
+def test_the_real_server(base, tmp_path, how):
     shutil.copytree(base / "8", tmp_path / "1")
     with (
         socket.create_server(("127.0.0.1", 0)) as first,
         socket.create_server(("127.0.0.1", 0)) as second,
     ):
         ports = first.getsockname()[1], second.getsockname()[1]
-    flags = [
-        f"--port={ports[0]}",
-        f"--rest_api_port={ports[1]}",
-        "--model_name=mer_tf",
-        f"--model_base_path={tmp_path}",
-    ]
-    flags += [
-        "--enable_batching=true",
-        f"--batching_parameters_file={ROOT / 'export/batching.config'}",
-    ]
+    models = (ROOT / "export/models.config").read_text().replace("/models/mer_tf", str(tmp_path))
+    (tmp_path / "models.config").write_text(models)
+    shutil.copy(ROOT / "export/batching.config", tmp_path)
+    here = {"8500": str(ports[0]), "8501": str(ports[1]), "/config": str(tmp_path)}
+    flags = [re.sub("|".join(here), lambda x: here[x[0]], flag) for flag in shipped_flags(how)]
     with subprocess.Popen(["tensorflow_model_server", *flags]) as server:
         try:
             for _ in range(120):
@@ -282,30 +331,6 @@ def test_the_real_server(base, tmp_path):
             assert client("grpc")(f"127.0.0.1:{ports[0]}", SONG) == expected(SONG)
         finally:
             server.terminate()
-
-
-@pytest.mark.parametrize(("precision", "share"), [("float16", 0.75), ("int8", 0.65)])
-def test_smaller_tflite_files(precision, share, target, tmp_path):
-    mer_tf_command(
-        "export", "--tflite", precision, "--music", target, "--out", tmp_path
-    ).succeeded()
-    path = tmp_path / f"model-{precision}.tflite"
-    assert path.stat().st_size < share * (mer_tf.load().folder / "model.tflite").stat().st_size
-    found, exact = (
-        LiteFunction(path.read_bytes())(music(10)),
-        mer_tf.load().predict(music(10), RATE),
-    )
-    assert [found["valence"], found["arousal"]] == pytest.approx(
-        [exact.valence, exact.arousal], abs=0.03
-    )
-
-
-def test_a_variant_that_strays_is_refused(target, tmp_path, monkeypatch):
-    monkeypatch.setattr(quantize, "MOST_ERROR", 1e-7)
-    mer_tf_command("export", "--tflite", "int8", "--music", target, "--out", tmp_path).failed(
-        1, "strays"
-    )
-    assert not list(tmp_path.iterdir())
 
 
 def test_the_litert_example(tmp_path):

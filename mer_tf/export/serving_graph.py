@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from mer_tf.audio import MIN_SAMPLES, gaps, windows
-from mer_tf.audio.samples import mixing_weights
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, DEFAULT, EMOTIONS, SAMPLE_RATE, SILENCE_RMS, STEP
 from mer_tf.export.tflite import traced
+from mer_tf.export.wav_graph import decoded, unless
 from mer_tf.inference import pooling
 from mer_tf.inference.model_folder import Card
 from mer_tf.models.network import Network
@@ -40,11 +40,11 @@ def signatures(network: Network, model: keras.Model, card: Card, any_sound: bool
 
     def padded(audio: Tensor, lengths: Tensor) -> dict[str, Tensor]:
         fits = tf.reduce_all((lengths >= 0) & (lengths <= tf.shape(audio)[1]))
-        audio = _unless(audio, fits, "each of lengths must lie between 0 and the length of a row")
+        audio = unless(audio, fits, "each of lengths must lie between 0 and the length of a row")
         return _columns(network, songs(lambda row: row[0][: row[1]], (audio, lengths)))
 
     def from_wav(wav: Tensor) -> dict[str, Tensor]:
-        return _columns(network, songs(_decoded, wav))
+        return _columns(network, songs(decoded, wav))
 
     def embedding(audio: Tensor) -> dict[str, Tensor]:
         return {"embedding": songs(tf.identity, audio)["embedding"]}
@@ -197,26 +197,11 @@ def _columns(network: Network, song: dict[str, Tensor]) -> dict[str, Tensor]:
     return columns
 
 
-def _decoded(wav: Tensor) -> Tensor:
-    """A scalar string of WAV bytes to (samples,)."""
-    samples, rate = tf.audio.decode_wav(wav)
-    cure = f"the WAV file's sample rate must be {SAMPLE_RATE} Hz; resample it"
-    centred = samples - tf.reduce_mean(samples, axis=0)
-    weights = mixing_weights(keras.ops, tf.matmul(centred, centred, transpose_a=True))
-    return _unless(tf.linalg.matvec(samples, weights), tf.equal(rate, SAMPLE_RATE), cure)
-
-
 def _checked(audio: Tensor) -> Tensor:
     """(samples,), or an error for the client."""
-    audio = _unless(
+    audio = unless(
         audio, tf.size(audio) >= MIN_SAMPLES, f"audio must be at least 1 s at {SAMPLE_RATE} Hz"
     )
-    return _unless(
+    return unless(
         audio, tf.math.is_finite(tf.reduce_sum(audio)), "audio holds NaN or infinite samples"
     )
-
-
-def _unless(value: Tensor, condition: Tensor, message: str) -> Tensor:
-    """`value`, of any shape, or an error for the client if the scalar `condition` is false."""
-    with tf.control_dependencies([tf.raw_ops.Assert(condition=condition, data=[message])]):
-        return tf.identity(value)
