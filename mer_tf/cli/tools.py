@@ -50,56 +50,46 @@ def features(
 @options.model
 @options.listeners
 @options.any_sound
-@path("--out", "DIR", "Where versions, or a TFLite variant, go. [default: in the model folder]")
-@options.choice("--tflite", "float16 int8", "Write a smaller TFLite file instead.")
-@path("--music", "DATASET", "With --tflite, music to measure its error on.")
+@path("--out", "DIR", "Where versions, or the TFLite files, go. [default: in the model folder]")
+@options.choice(
+    "--tflite", "float32 float16 int8", "Write a folder for phones and browsers instead."
+)
+@path("--music", "DATASET", "With --tflite, music to measure its error on. [default: synthetic]")
 @options.overwrite
 def export(
     model: Path | None,
     listeners: str | None,
     any_sound: bool,
     out: Path | None,
-    tflite: Literal["float16", "int8"] | None,
+    tflite: Literal["float32", "float16", "int8"] | None,
     music: Path | None,
     overwrite: bool,
 ) -> None:
-    """Add a numbered version for TF Serving, or write a smaller TFLite file."""
+    """Add a numbered version for TF Serving, or write TFLite files for a device."""
     import mer_tf
-    from mer_tf.datasets import read_audio
     from mer_tf.inference import model_folder
-    from mer_tf.workflows.destination import Destination
-    from mer_tf.workflows.left_out import LeftOut
 
     opened = mer_tf.load(model, listeners=listeners)
     opened.require(timeline=False)
     if out is None and model is None:
         raise UsageError("the bundled model's folder is not yours to write to; give --out a folder")
-    if bool(tflite) != bool(music):
-        raise UsageError(
-            "--tflite and --music go together: a smaller file's error is measured on your music"
-        )
+    if music and not tflite:
+        raise UsageError("--music is for measuring a TFLite file; give --tflite too")
     if tflite and (listeners or any_sound):
         raise UsageError(
             "a TFLite file scores any sound, for all listeners; give --tflite without those options"
         )
-    if not (tflite and music):
-        from mer_tf.export import saved_model
-        from mer_tf.models.trained import Trained
+    if tflite:
+        from mer_tf.workflows.export import write_device_folder
 
-        base = out or opened.folder / model_folder.SAVED_MODEL
-        print(saved_model.add_version(Trained.load(model, listeners), base, any_sound))
+        folder = out or opened.folder / model_folder.DEVICE
+        common.finish(write_device_folder(opened, tflite, music, folder, overwrite).songs)
         return
-    songs, file = read_audio(music), (out or opened.folder) / f"model-{tflite}.tflite"
-    with Destination(file, overwrite, model_folder.is_narrowed).claimed() as destination:
-        from mer_tf.export import quantize
+    from mer_tf.export import saved_model
+    from mer_tf.models.trained import Trained
 
-        left_out = LeftOut(songs)
-        variant = left_out.after(quantize.measure_variant(opened, tflite, songs))
-        description = quantize.describe_variant(opened, variant, file)
-        with destination.draft() as draft:
-            draft.write_bytes(variant.content)
-    print(description)
-    common.finish(left_out.songs)
+    base = out or opened.folder / model_folder.SAVED_MODEL
+    print(saved_model.add_version(Trained.load(model, listeners), base, any_sound))
 
 
 @common.command

@@ -5,8 +5,10 @@ noise on its spectra. So the finished file is edited instead: each large weight 
 is stored in the narrow type, behind a DEQUANTIZE operator that LiteRT folds away when it loads.
 """
 
+import itertools
 import re
 import time
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
@@ -16,14 +18,14 @@ from ai_edge_litert import schema_py_generated as schema
 
 from mer_tf.audio import windows
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
-from mer_tf.datasets import Dataset, Unreadable, sample
+from mer_tf.datasets import Dataset, Unreadable, sample, synthetic
 from mer_tf.errors import AudioError, ModelError
-from mer_tf.inference import model_folder
+from mer_tf.export.trained import window_tflite
 from mer_tf.inference.litert import LiteFunction
-from mer_tf.inference.model import Model
+from mer_tf.inference.model_folder import Card
 from mer_tf.models.trained import Trained
 
-Precision = Literal["float16", "int8"]
+Precision = Literal["float32", "float16", "int8"]
 
 MOST_ERROR = 0.03
 _SONGS = 60
@@ -37,7 +39,7 @@ _WITH_WEIGHTS = (schema.BuiltinOperator.CONV_2D, schema.BuiltinOperator.FULLY_CO
 
 
 class Measured(NamedTuple):
-    """A smaller file, and how it did on some music."""
+    """A device's file, and how it did on some music."""
 
     content: bytes
     errors: FloatArray
@@ -46,49 +48,62 @@ class Measured(NamedTuple):
     unreadable: Unreadable
 
 
-def measure_variant(model: Model, precision: Precision, music: Dataset) -> Measured:
-    music.require_audio()
-    exact = model.card.content(model.folder, model_folder.TFLITE)
-    front_ends = ["{feature}_{minimum}".format(**branch) for branch in model.card.branches]
-    content = narrowed(
-        exact, precision, [*front_ends, "/texture", "/rhythm", "/harmony", _COEFFICIENTS]
-    )
-    reference, variant = Trained.load(model.folder).network.assemble(), LiteFunction(content)
-    errors, unreadable, seconds, heard = [], {}, 0.0, 0
-    for song in sample(music.songs, _SONGS, 0):
-        try:
-            cuts = windows.spread(song.clip, model.card.window_samples, 2)
-        except AudioError as error:
-            unreadable[song.path] = str(error)
-            continue
-        samples, start = cuts[-1].samples, time.perf_counter()
+def measure_variant(trained: Trained, precision: Precision, music: Dataset | None) -> Measured:
+    """A file for windows of one length. Without `music`, it is measured on synthetic songs."""
+    reference, length = trained.network.assemble(), trained.card.window_samples
+    content = window_tflite(reference, length)
+    if precision != "float32":
+        content = narrowed(content, precision, trained.card)
+    unreadable: Unreadable = {}
+    variant, errors, seconds = LiteFunction(content), [], 0.0
+    for window in _real_windows(music, length, unreadable) if music else _synthetic_windows(length):
+        samples, start = np.pad(window, (0, length - len(window))), time.perf_counter()
         found = variant(samples)
-        seconds, heard = seconds + time.perf_counter() - start, heard + len(samples)
+        seconds += time.perf_counter() - start
         expected = reference(samples[None], training=False)["emotion"][0]
         errors.append(np.abs([found[axis] for axis in AXES] - expected))
-    if not errors:
+    if music and not errors:
         raise AudioError(f"{music.folder}: holds no readable audio; give --music another folder")
-    return Measured(content, np.array(errors), heard / SAMPLE_RATE / seconds, unreadable)
-
-
-def describe_variant(model: Model, variant: Measured, path: Path) -> str:
-    """Its size, speed and error, or a refusal if it strays from Keras."""
-    valence, arousal = mean = variant.errors.mean(axis=0)
-    songs = len(variant.errors)
-    error = f"{valence:.4f} in valence and {arousal:.4f} in arousal, on average over {songs} songs"
-    if not mean.max() <= MOST_ERROR:
-        raise ModelError(
-            f"{path}: strays from Keras by {error}, more than {MOST_ERROR}; use model.tflite"
-        )
-    exact = (model.folder / model_folder.TFLITE).stat().st_size
-    return (
-        f"{path}: {len(variant.content) / 1e6:.2f} MB (float32: {exact / 1e6:.2f} MB), "
-        f"{variant.times_real_time:.0f} times real time on one core. It differs from Keras by {error}."
+    return Measured(
+        content, np.array(errors), len(errors) * length / SAMPLE_RATE / seconds, unreadable
     )
 
 
-def narrowed(content: bytes, precision: Precision, spared: list[str]) -> bytes:
-    """`spared` are patterns for the names of the layers whose constants stay exact."""
+def _real_windows(music: Dataset, length: int, unreadable: Unreadable) -> Iterator[FloatArray]:
+    """One of up to (length,) from each of some songs."""
+    for song in sample(music.songs, _SONGS, 0):
+        try:
+            yield windows.spread(song.clip, length, 2)[-1].samples
+        except AudioError as error:
+            unreadable[song.path] = str(error)
+
+
+def _synthetic_windows(length: int) -> Iterator[FloatArray]:
+    """Each (length,)."""
+    rng = np.random.default_rng(0)
+    for tempo, is_major in itertools.product((-1, 0, 1), (False, True)):
+        yield synthetic.play("keys", tempo, is_major, tempo, length / SAMPLE_RATE, rng)[:length]
+
+
+def describe_variant(variant: Measured, path: Path, *, is_synthetic: bool) -> str:
+    """Its size, speed and error, or a refusal if it strays from Keras."""
+    valence, arousal = mean = variant.errors.mean(axis=0)
+    songs = f"{len(variant.errors)}{' synthetic' * is_synthetic} songs"
+    error = f"{valence:.4f} in valence and {arousal:.4f} in arousal, on average over {songs}"
+    if not mean.max() <= MOST_ERROR:
+        raise ModelError(
+            f"{path}: strays from Keras by {error}, more than {MOST_ERROR}; take float32"
+        )
+    return (
+        f"{path}: {len(variant.content) / 1e6:.2f} MB, {variant.times_real_time:.0f} times real time on one "
+        f"core. It differs from Keras by {error}."
+    )
+
+
+def narrowed(content: bytes, precision: Precision, card: Card) -> bytes:
+    """The constants of the front ends, the fixed musical layers and the heads stay exact."""
+    spared = ["{feature}_{minimum}".format(**branch) for branch in card.branches]
+    spared += ["/texture", "/rhythm", "/harmony", _COEFFICIENTS]
     model = schema.ModelT.InitFromPackedBuf(content, 0)
     dequantize = schema.OperatorCodeT()
     dequantize.builtinCode = dequantize.deprecatedBuiltinCode = schema.BuiltinOperator.DEQUANTIZE
@@ -131,7 +146,7 @@ def _stored(model: Any, weights: Any, precision: Precision) -> Any:
     narrow: Any = schema.TensorT()
     buffer: Any = schema.BufferT()
     narrow.name, narrow.shape, narrow.buffer = (
-        weights.name + model_folder.NARROWED,
+        weights.name + b"_stored",
         weights.shape,
         len(model.buffers),
     )

@@ -37,9 +37,9 @@ def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bo
     trained.memory.save(path / model_folder.SOURCE)
     if trained.ratings:
         trained.ratings.save(path / model_folder.RATINGS)
-    (path / model_folder.TFLITE).write_bytes(_window_tflite(model))
+    (path / model_folder.TFLITE).write_bytes(window_tflite(model))
     if network.has_frames:
-        (path / model_folder.TIMELINE).write_bytes(_timeline_tflite(network, model))
+        (path / model_folder.TIMELINE).write_bytes(timeline_tflite(network, model))
     card.write(path)
     lite = Model(path, any_sound=True)
     for length in (SAMPLE_RATE, card.window_samples * 3 // 2):
@@ -69,16 +69,16 @@ def _save_deflated(model: keras.Model, path: Path) -> None:
             packed.writestr(name, plain.read(name))
 
 
-def _window_tflite(model: keras.Model) -> bytes:
+def window_tflite(model: keras.Model, samples: int | None = None) -> bytes:
     def score_window(audio: Tensor) -> dict[str, Tensor]:
         return window_outputs(model(audio, training=False))
 
-    return tflite.convert(score_window, [tf.TensorSpec([1, None], name="audio")], model)
+    return tflite.convert(score_window, [tf.TensorSpec([1, samples], name="audio")], model)
 
 
-def _timeline_tflite(network: Network, model: keras.Model) -> bytes:
+def timeline_tflite(network: Network, model: keras.Model, steps: int | None = None) -> bytes:
     def score_steps(frames: Tensor) -> dict[str, Tensor]:
         return {name: x[None] for name, x in network.timeline(frames[0]).items()}
 
-    spec = tf.TensorSpec([1, None, model.output["frames"].shape[-1]], name="frames")
+    spec = tf.TensorSpec([1, steps, model.output["frames"].shape[-1]], name="frames")
     return tflite.convert(score_steps, [spec], model)

@@ -19,8 +19,8 @@ CARD, KERAS, TFLITE, SOURCE = "model.json", "model.keras", "model.tflite", "sour
 TIMELINE, WEIGHTS, SAVED_MODEL = "timeline.tflite", "weights.npz", "saved_model"
 RATINGS = "ratings.npz"
 FILES = (CARD, KERAS, TFLITE, SOURCE, TIMELINE, WEIGHTS, RATINGS, SAVED_MODEL)
-NARROWED = b"_stored"
-"""Ends the name of each narrow tensor in a smaller TFLite file."""
+DEVICE = "device"
+"""The kind of the folder that `export --tflite` writes, which is no model folder."""
 
 
 class SongId(NamedTuple):
@@ -107,6 +107,10 @@ class Card:
             raise ModelError(f"{folder}: is not a model folder, as it has no {CARD}; {cure}")
         try:
             content = json.loads(path.read_bytes())
+            if content["kind"] == DEVICE:
+                raise ModelError(
+                    f"{folder}: holds files for a device; name the model that they came from"
+                )
             if content["format"] > FORMAT:
                 raise ModelError(
                     f"{path}: has format {content['format']}, and this version reads up to "
@@ -142,15 +146,13 @@ def versions(base: Path) -> list[int]:
     return [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
 
 
-def is_narrowed(path: Path) -> bool:
-    """Whether it is one of the smaller TFLite files that `export` writes."""
-    return (data := path.read_bytes())[4:8] == b"TFL3" and NARROWED in data
-
-
 def holds(path: Path) -> bool:
     """Whether a resolved path is one of some model's own files."""
     return path.is_relative_to(BUNDLED.resolve()) or any(
-        own.name in FILES and (own.parent / CARD).is_file() for own in (path, *path.parents)
+        own.name in FILES
+        and (own.parent / CARD).is_file()
+        and any((own.parent / x).exists() for x in (KERAS, TFLITE))
+        for own in (path, *path.parents)
     )
 
 
