@@ -26,23 +26,34 @@ _DISK_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EACCES, errno.ERO
 _CHECK_THE_DISK = "check the path, its permissions and the free space"
 
 
+def cluster_in(folder: Path, runner: str | None, options: Sequence[str]) -> Cluster | None:
+    """The one that `--runner` names, if any. Its workers write to `folder`."""
+    if not runner:
+        if options:
+            raise UsageError("--beam needs a --runner")
+        return None
+    from mer_tf.inference import beam
+
+    return beam.Cluster(runner, [f"--{option.lstrip('-')}" for option in options], folder)
+
+
 @contextlib.contextmanager
 def cluster(
     runner: str | None, options: Sequence[str], failures: Path | None, overwrite: bool
 ) -> Iterator[Cluster | None]:
-    if not runner:
-        if options:
-            raise UsageError("--beam needs a --runner")
+    """Likewise, with a table of the files that failed."""
+    if runner and failures is None:
+        raise UsageError("--runner needs --output, in a folder that every worker can write to")
+    found = cluster_in(failures.parent if failures else Path(), runner, options)
+    if not (found and failures):
         yield None
         return
-    if failures is None:
-        raise UsageError("--runner needs --output, in a folder that every worker can write to")
     from mer_tf.inference import beam
     from mer_tf.workflows.destination import Destination
 
-    flags = [f"--{option.lstrip('-')}" for option in options]
     with Destination(failures, overwrite, beam.lists_failures).claimed() as table:
-        yield beam.Cluster(runner, flags, failures.parent, table.write_text)
+        found.write_failures = table.write_text
+        yield found
 
 
 class _Command(click.Command):

@@ -66,5 +66,5 @@ by = text("--by", "COLUMN", "Divide the songs or the listeners by this column of
 out = path("--out", "DIR", "The folder to write.", required=True)
 run = path("--out", "DIR", "The run folder. [default: a new one in runs/]")
 overwrite = flag("--overwrite", "Replace files that this command did not write.")
-runner = text("--runner", "NAME", "Run on Apache Beam: local, FlinkRunner, SparkRunner, ...")
+runner = text("--runner", "NAME", "Run on Apache Beam: local, dask, FlinkRunner, SparkRunner, ...")
 beam = text("--beam", "NAME=VALUE", "An option for the runner. Repeat it.", multiple=True)

@@ -68,14 +68,14 @@ def _key(path: Path, model_key: object, kind: type) -> bytes:
     return files.fingerprint([model_key, kind.__name__, path.absolute(), version]).encode()
 
 
-def _packed(array: np.ndarray) -> dict[str, str]:
-    """An array of shape (n,), for JSON."""
-    return {"type": array.dtype.str, "bytes": base64.b64encode(array.tobytes()).decode()}
+def _packed(value: np.ndarray | bytes) -> dict[str, str]:
+    """Bytes or an array of shape (n,), for JSON."""
+    kind, data = ("", value) if isinstance(value, bytes) else (value.dtype.str, value.tobytes())
+    return {"type": kind, "bytes": base64.b64encode(data).decode()}
 
 
 def _array(value: dict[str, Any]) -> Any:
-    return (
-        np.frombuffer(base64.b64decode(value["bytes"]), value["type"])
-        if "bytes" in value
-        else value
-    )
+    if "bytes" not in value:
+        return value
+    data = base64.b64decode(value["bytes"])
+    return np.frombuffer(data, value["type"]) if value["type"] else data
