@@ -55,6 +55,7 @@ def test_by_mood_emotion_and_title(find, truth):
     assert files(find, "--emotion", "joyful_activation", "--mood", "sad", "--count", 99) == sad
     assert [row["title"] for row in rows(find, "--title", "energy CAFE")] == ["Café del Mar"]
     assert rows(find, "--title", "%") == []
+    assert songs.searchable("Łódź DON\u2019T Straße") == "lodz don't strasse"
 
 
 def test_like_a_song_inside_or_outside(find, truth, tmp_path):

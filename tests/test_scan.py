@@ -94,7 +94,7 @@ def test_moved_copied_and_touched_files_are_not_scored(scanned, scan, db, monkey
     (scanned / "album0/0.flac").rename(scanned / "moved.flac")
     os.utime(scanned / "album0/1.flac", (1, 1))
     shutil.copy(scanned / "album1/2.flac", scanned / "copy.flac")
-    assert "0 scored, 1 moved, 4 unchanged" in scan(scanned).succeeded().out
+    assert "0 scored, 1 moved, 1 copied, 3 unchanged" in scan(scanned).succeeded().out
     after = content(db)
     assert after[str(scanned / "moved.flac")]["valence"] == before["0.flac"]
     assert after[str(scanned / "copy.flac")]["valence"] == before["2.flac"]
@@ -120,6 +120,24 @@ def test_an_unplugged_drive_empties_nothing(folder, scan, db, tmp_path, monkeypa
     assert content(db) == before
     away.replace(drive)
     assert "0 scored, 4 unchanged" in scan(folder).succeeded().out
+
+
+def test_a_copy_takes_no_song_from_an_unplugged_drive(folder, scan, db):
+    scan(folder / "album0", folder / "album1").succeeded()
+    shutil.copy(folder / "album0/0.flac", folder / "album1")
+    (folder / "album0").rename(folder / "away")
+    assert "5 songs: 0 scored, 1 copied, 2 unchanged, 2 out of reach" in scan().succeeded().out
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_folder_that_a_link_leads_to_has_one_name(folder, scan, db, tmp_path, first):
+    drive = (folder / "album0").rename(tmp_path / "drive")
+    (folder / "album0").symlink_to(drive)
+    for given in ([folder, drive][first], folder, drive, folder / "album0"):
+        scan(given).succeeded()
+    assert len(content(db)) == 4
+    drive.rename(tmp_path / "away")
+    assert "2 dropped" in scan(folder / "album0", "--forget").succeeded().out
 
 
 def test_a_deleted_album_goes_and_other_folders_stay(scanned, scan, db):

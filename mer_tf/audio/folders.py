@@ -47,17 +47,17 @@ def search(folder: Path) -> Found:
 
 
 def walk(
-    folder: Path, found: Found, entered: Callable[[str], object] = lambda _: None
+    folder: Path, found: Found, enters: Callable[[str], bool] = lambda _: True
 ) -> Iterator[os.DirEntry[str]]:
     """Each file that is no litter. What is passed over or unreadable is noted in `found`.
 
-    Links are followed, and a folder that several lead to is searched once. `entered` is told of each.
+    Links are followed, and a folder that several lead to is searched once. `enters` may refuse one.
     """
     seen, waiting = set(), collections.deque([os.fspath(folder)])
     while waiting:
         parent = waiting.popleft()
         try:
-            if (real := os.path.realpath(parent)) in seen:
+            if (real := os.path.realpath(parent)) in seen or not enters(parent):
                 continue
             seen.add(real)
             entries = sorted(os.scandir(parent), key=lambda entry: entry.name)
@@ -65,7 +65,6 @@ def walk(
             problem = f"{parent}: {error.strerror}; check the folder's permissions"
             found.unreadable[Path(parent)] = problem
             continue
-        entered(parent)
         for entry in entries:
             if is_litter(entry):
                 found.passed_over["litter"] += 1

@@ -30,6 +30,8 @@ _POINTS = [
 @options.listeners
 @click.option("--any-sound/--music-only", default=None, help="Score what is not music too.")
 @flag("--forget", "Drop these folders' songs.")
+@options.runner
+@options.beam
 def scan(
     folders: Sequence[Path],
     library: Path | None,
@@ -37,6 +39,8 @@ def scan(
     listeners: str | None,
     any_sound: bool | None,
     forget: bool,
+    runner: str | None,
+    beam: Sequence[str],
 ) -> None:
     """Keep a library current: score what is new or changed.
 
@@ -45,10 +49,12 @@ def scan(
     from mer_tf.library.database import default_path
     from mer_tf.workflows import library as steps
 
+    library = library or default_path()
     if forget:
-        steps.forget(library or default_path(), folders)
-    else:
-        common.finish(steps.update(library or default_path(), folders, model, listeners, any_sound))
+        steps.forget(library, folders)
+        return
+    cluster = common.cluster_in(library.parent, runner, beam)
+    common.finish(steps.update(library, folders, model, listeners, any_sound, cluster))
 
 
 @common.command
@@ -94,10 +100,10 @@ def find(
         raise UsageError("a journey needs both --from and --to")
     query = Query(
         count,
-        mood=_word(mood),
+        mood=mood,
         text=title or "",
         near=None if near is None else _point("--near", near),
-        emotion=_word(emotion),
+        emotion=emotion,
         path=[] if start is None or end is None else [_point("--from", start), _point("--to", end)],
     )
     outputs = FoundSongs(style, output, emotions=emotions or bool(emotion), overwrite=overwrite)
@@ -127,10 +133,6 @@ def serve(
     from mer_tf.workflows.serve import serve_until_stopped
 
     serve_until_stopped(library, model, listeners, (host, port), allow_host, max_megabytes)
-
-
-def _word(typed: str | None) -> str | None:
-    return typed and re.sub(r"[- ]+", "_", typed.strip().casefold())
 
 
 def _point(option: str, typed: str) -> tuple[float, float]:

@@ -9,11 +9,21 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from mer_tf.audio import folders
+from mer_tf.system import files
 
 
-def given(database: sqlite3.Connection) -> list[Path]:
-    rows = database.execute("SELECT path FROM places WHERE is_given")
+def known(database: sqlite3.Connection, *, given: bool = False) -> list[Path]:
+    rows = database.execute("SELECT path FROM places WHERE is_given >= ? ORDER BY path", [given])
     return [Path(os.fsdecode(path)) for (path,) in rows]
+
+
+def name_of(database: sqlite3.Connection, folder: Path) -> Path:
+    """Its real path, unless the library already knows it through a link."""
+    real = files.real(folder)
+    for place in known(database):
+        if real.is_relative_to(target := files.real(place)):
+            return place / real.relative_to(target)
+    return real
 
 
 def below(folder: Path | bytes) -> tuple[bytes, bytes]:
@@ -26,12 +36,20 @@ def look(database: sqlite3.Connection, roots: Sequence[Path]) -> folders.Found:
     """Fill `seen`, and note the places that hold audio. The result's `unreadable` has files too."""
     found, drives = folders.Found(), list[str]()
 
-    def entered(folder: str) -> None:
-        if os.path.islink(folder) or os.path.ismount(folder):
+    named = {*roots, *known(database, given=True)}
+
+    def enters(folder: str) -> bool:
+        # A link into a folder that is scanned under its own name would give each song twice.
+        is_link = os.path.islink(folder) and Path(folder) not in named
+        if is_link and any(map(files.real(Path(folder)).is_relative_to, named)):
+            database.execute("DELETE FROM places WHERE path = ?", [os.fsencode(folder)])
+            return False
+        if is_link or os.path.ismount(folder):
             drives.append(folder)
+        return True
 
     def listing(root: Path) -> Iterator[tuple[bytes, int, int]]:
-        for entry in folders.walk(root, found, entered):
+        for entry in folders.walk(root, found, enters):
             if folders.is_audio(entry.name):
                 try:
                     yield os.fsencode(entry), (status := entry.stat()).st_size, status.st_mtime_ns
@@ -69,12 +87,16 @@ def count_songs(database: sqlite3.Connection, folder: Path | bytes) -> int:
 
 def unplugged(database: sqlite3.Connection, roots: Sequence[Path]) -> list[Path]:
     """The places that had songs, and are now missing or without any audio, as a drive's mount point is."""
-    known = [Path(os.fsdecode(path)) for (path,) in database.execute("SELECT path FROM places")]
-    near = {place for place in known if any(map(place.is_relative_to, roots))}
+    near = {place for place in known(database) if any(map(place.is_relative_to, roots))}
     # A folder that is named may lie on a drive that was scanned as a whole.
     near |= {root for root in roots if not root.exists()}
     empty = [x for x in sorted(near) if not holds_audio(database, x) and count_songs(database, x)]
     return [place for place in empty if not any(parent in empty for parent in place.parents)]
+
+
+def out_of_reach(database: sqlite3.Connection) -> list[Path]:
+    """Of all places, scanned now or not, those that are missing or empty."""
+    return [place for place in known(database) if next(place.glob("*"), None) is None]
 
 
 def drop_gone(database: sqlite3.Connection, roots: Sequence[Path], spared: Iterable[Path]) -> int:

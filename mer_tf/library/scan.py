@@ -7,7 +7,7 @@ import os
 import sqlite3
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mer_tf.audio import folders, tags
 from mer_tf.errors import AudioError
@@ -16,14 +16,26 @@ from mer_tf.library import places, scorer, songs
 from mer_tf.system import files, parallel
 from mer_tf.system.console import progress, say
 
-OUTCOMES = ("scored", "moved", "unchanged", "dropped", "out of reach", "failed")
+if TYPE_CHECKING:
+    from mer_tf.inference.beam import Cluster
+
+OUTCOMES = ("scored", "moved", "copied", "unchanged", "dropped", "out of reach", "failed")
 type Tally = collections.Counter[str]
 """How many songs had each of `OUTCOMES`."""
 
 
-def scan(database: sqlite3.Connection, roots: Sequence[Path], model: Model) -> Tally:
-    """`roots` are real paths. Each song is committed on its own, so a kill loses only those in flight."""
+def scan(
+    database: sqlite3.Connection,
+    roots: Sequence[Path],
+    model: Model,
+    cluster: Cluster | None = None,
+) -> Tally:
+    """`roots` are as `places.name_of` gives them.
+
+    Each song is committed on its own, so a kill loses only those in flight.
+    """
     key, tally = scorer.key_of(model), collections.Counter[str]()
+    new_roots = set(roots) - set(places.known(database))
     found = places.look(database, roots)
     scorer.keep(database, model)
     database.execute(
@@ -35,7 +47,7 @@ def scan(database: sqlite3.Connection, roots: Sequence[Path], model: Model) -> T
             "WHERE (songs.size, songs.modified, model) IS NOT (seen.size, seen.modified, ?)",
             [key],
         )
-    tally["moved"] = _recognise(database, key)
+    tally.update(_recognise(database, key, new_roots))
     away = places.unplugged(database, roots)
     tally["dropped"] = places.drop_gone(database, roots, [*away, *found.unreadable])
     for place in away:
@@ -64,8 +76,8 @@ def scan(database: sqlite3.Connection, roots: Sequence[Path], model: Model) -> T
         say(f"{os.fsdecode(path)}: {error}")
         failed += 1
     seen, waiting = (_count(database, table) for table in ("seen", "waiting"))
-    tally["scored"] = _score(database, model, waiting)
-    tally["unchanged"] = max(0, seen - waiting - failed - tally["moved"])
+    tally["scored"] = _score(database, model, waiting, cluster)
+    tally["unchanged"] = max(0, seen - waiting - failed - tally["moved"] - tally["copied"])
     tally["failed"] = len(problems) + failed + waiting - tally["scored"]
     if found.passed_over and waiting:
         say(folders.summary(found.passed_over))
@@ -84,9 +96,16 @@ def _waiting(database: sqlite3.Connection, which: str = "TRUE", *values: object)
         last = rows[-1][0]
 
 
-def _recognise(database: sqlite3.Connection, key: str) -> int:
-    """Take from `waiting` the files whose content is known: moved, copied or touched. Counts the moves."""
-    moves = 0
+def _recognise(database: sqlite3.Connection, key: str, new_roots: set[Path]) -> Tally:
+    """Take from `waiting` the files whose content is known: moved, copied or only touched."""
+    tally, away = collections.Counter[str](), places.out_of_reach(database)
+
+    def has_moved(old: bytes, new: bytes) -> bool:
+        """A song of an unplugged drive stays, unless its folder may have got a new name."""
+        is_away = any(map(Path(os.fsdecode(old)).is_relative_to, away))
+        is_renamed = any(map(Path(os.fsdecode(new)).is_relative_to, new_roots))
+        return not os.path.exists(old) and (is_renamed or not is_away)
+
     # Only a file of a known size is read. One that merely awaits a new model is not.
     suspects = (
         "EXISTS (SELECT 1 FROM songs WHERE songs.size = waiting.size "
@@ -105,32 +124,31 @@ def _recognise(database: sqlite3.Connection, key: str) -> int:
             if not same:
                 continue
             is_own = same[0][1] == path
-            gone = None if is_own else next((x for x in same if not os.path.exists(x[1])), None)
+            gone = None if is_own else next((x for x in same if has_moved(x[1], path)), None)
             number, _, model = gone or same[0]
             entry = songs.entry_of(database, number)
             if gone:
                 database.execute(
                     "UPDATE OR REPLACE songs SET path = ? WHERE id = ?", [path, number]
                 )
-            songs.store(
-                database, path, entry._replace(columns=entry.columns | {"modified": modified})
-            )
+            entry.columns["modified"] = modified
+            songs.store(database, path, entry)
             if model == key:
                 database.execute("DELETE FROM waiting WHERE path = ?", [path])
-                moves += bool(gone)
-    return moves
+                tally["moved" if gone else "copied"] += not is_own
+    return tally
 
 
-def _score(database: sqlite3.Connection, model: Model, count: int) -> int:
+def _score(database: sqlite3.Connection, model: Model, count: int, cluster: Cluster | None) -> int:
     """Returns how many of `waiting` could be read."""
-    paths, done = (row[0] for row in _waiting(database)), 0
-    for result in progress(
-        parallel.map_files(functools.partial(_examine, model), paths), "Scoring", count
-    ):
-        if isinstance(result, AudioError):
-            say(str(result))
+    paths, done = (Path(os.fsdecode(row[0])) for row in _waiting(database)), 0
+    work: Any = functools.partial(parallel.map_files, functools.partial(_examine, model))
+    entries = cluster.map_files(work, songs.Entry, list(paths)) if cluster else work(paths)
+    for entry in progress(entries, "Scoring", count):
+        if isinstance(entry, AudioError):
+            say(str(entry))
             continue
-        path, entry = result
+        path = entry.columns["path"]
         with database:
             songs.store(database, path, entry)
         if problem := entry.columns.get("error") or entry.columns.get("reason"):
@@ -139,9 +157,9 @@ def _score(database: sqlite3.Connection, model: Model, count: int) -> int:
     return done
 
 
-def _examine(model: Model, path: bytes) -> tuple[bytes, songs.Entry]:
+def _examine(model: Model, file: Path) -> songs.Entry:
     """For a worker process. What is wrong with the content is kept, and a fault of the disk is raised."""
-    file = Path(os.fsdecode(path))
+    path = os.fsencode(file)
     try:
         # A file that changes from here on has a later time than this one, so the next scan takes it again.
         status, checksum = file.stat(), _checksum(path)
@@ -155,6 +173,7 @@ def _examine(model: Model, path: bytes) -> tuple[bytes, songs.Entry]:
     except OSError as error:
         raise AudioError(f"{file}: {error.strerror}; check the path") from error
     entry.columns.update(
+        path=path,
         size=status.st_size,
         modified=status.st_mtime_ns,
         checksum=checksum,
@@ -162,7 +181,7 @@ def _examine(model: Model, path: bytes) -> tuple[bytes, songs.Entry]:
         title=title,
         artist=artist,
     )
-    return path, entry
+    return entry
 
 
 def _checksum(path: bytes) -> bytes:

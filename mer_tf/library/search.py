@@ -2,6 +2,7 @@
 
 import dataclasses
 import itertools
+import re
 import sqlite3
 from collections.abc import Sequence
 
@@ -20,7 +21,7 @@ _CHOICE = 5
 """With another wish, a journey keeps to the fifth of the songs that suit it best, or five for each stop."""
 
 
-@dataclasses.dataclass(frozen=True)
+@dataclasses.dataclass
 class Query:
     """`mood` and `text` narrow the search. The other wishes rank it, by the sum of a song's ranks."""
 
@@ -35,14 +36,11 @@ class Query:
     """Of a journey."""
 
     def __post_init__(self) -> None:
-        for option, name, known in (
-            ("mood", self.mood, MOODS),
-            ("emotion", self.emotion, EMOTIONS),
-        ):
-            if name is not None and name not in known:
-                raise UsageError(
-                    f"--{option} {name}: no such {option}; choose from {', '.join(known)}"
-                )
+        for kind, known in (("mood", MOODS), ("emotion", EMOTIONS)):
+            if (typed := getattr(self, kind)) is not None:
+                setattr(self, kind, name := re.sub("[- ]+", "_", typed.strip().casefold()))
+                if name not in known:
+                    raise UsageError(f"{typed!r} is no {kind}; choose from {', '.join(known)}")
         if self.path and self.count > LONGEST_JOURNEY:
             raise UsageError(f"--count {self.count}: a journey has up to {LONGEST_JOURNEY} songs")
 

@@ -8,7 +8,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -19,7 +19,12 @@ EMBEDDING, TIMELINE = np.dtype("<f4"), np.dtype("<f2")
 FURTHER = ("title", "artist", "seconds", "peak_start")
 """The columns that a library has beyond those of `predict`."""
 _NUMBERS = (*AXES, "familiarity", *INTERVALS, "music", *EMOTIONS, "seconds", "peak_start")
+_ARRAYS = ("embeddings", "timelines")
 _PEAK_STEPS = 30
+_PLAIN = str.maketrans(
+    {"æ": "ae", "œ": "oe"} | dict(zip("łøđ\u0131\u2018\u2019", "lodi''", strict=True))
+)
+"""What Unicode does not take apart."""
 
 
 @dataclasses.dataclass(frozen=True, kw_only=True)
@@ -34,8 +39,9 @@ class Song(Prediction):
     peak_start: float
 
 
-class Entry(NamedTuple):
-    """What the library keeps of one file's content."""
+@dataclasses.dataclass(frozen=True)
+class Entry:
+    """What the library keeps of one file."""
 
     columns: dict[str, Any]
     embeddings: bytes | None = None
@@ -64,7 +70,7 @@ def peak_start(arousal: FloatArray) -> float:
 
 def searchable(text: str) -> str:
     """Text as it is searched: in one case, and without accents."""
-    letters = unicodedata.normalize("NFKD", text.casefold())
+    letters = unicodedata.normalize("NFKD", text.casefold()).translate(_PLAIN)
     return "".join(x for x in letters if unicodedata.category(x) not in ("Mn", "Cs"))
 
 
@@ -82,7 +88,7 @@ def store(database: sqlite3.Connection, path: bytes, entry: Entry) -> None:
         f"ON CONFLICT (path) DO UPDATE SET ({names}) = ({marks}) RETURNING id",
         given,
     )
-    for table in Entry._fields[1:]:
+    for table in _ARRAYS:
         database.execute(f"DELETE FROM {table} WHERE id = ?", [number])
         if (data := getattr(entry, table)) is not None:
             database.execute(f"INSERT INTO {table} VALUES (?, ?)", [number, data])
@@ -92,7 +98,7 @@ def entry_of(database: sqlite3.Connection, number: int) -> Entry:
     found = database.execute("SELECT * FROM songs WHERE id = ?", [number])
     columns = dict(zip([x[0] for x in found.description], found.fetchone(), strict=True))
     del columns["id"]
-    return Entry(columns, *(_data(database, table, number) for table in Entry._fields[1:]))
+    return Entry(columns, *(_data(database, table, number) for table in _ARRAYS))
 
 
 def read(database: sqlite3.Connection, ids: Iterable[int]) -> Iterator[Song]:

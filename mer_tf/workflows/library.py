@@ -6,6 +6,7 @@ import sqlite3
 import sys
 from collections.abc import Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mer_tf.conventions import FloatArray
 from mer_tf.errors import AudioError, LibraryError, UsageError
@@ -14,6 +15,9 @@ from mer_tf.system import files
 from mer_tf.system.console import say
 from mer_tf.workflows.outputs import STDIN, FoundSongs
 
+if TYPE_CHECKING:
+    from mer_tf.inference.beam import Cluster
+
 
 def update(
     library: Path,
@@ -21,18 +25,21 @@ def update(
     model_folder: Path | None,
     listeners: str | None,
     any_sound: bool | None,
+    cluster: Cluster | None,
 ) -> int:
     """Scan these folders, or else all that the library knows. Returns how many inputs failed."""
     from mer_tf.library import places, scan
 
-    roots = list(dict.fromkeys(map(files.real, folders)))
-    for root in filter(Path.is_file, roots):
+    for root in filter(Path.is_file, folders):
         raise UsageError(f"{root}: is a file; name the folder that holds it")
-    if not library.exists() and not any(map(Path.is_dir, roots)):
+    if not library.exists() and not any(map(Path.is_dir, folders)):
         raise (
-            _no_folder(roots) if roots else UsageError(f"{library}: is new; name a folder to scan")
+            _no_folder(folders)
+            if folders
+            else UsageError(f"{library}: is new; name a folder to scan")
         )
     with database.writing(library) as opened:
+        roots = list(dict.fromkeys(places.name_of(opened, folder) for folder in folders))
         if unknown := [x for x in roots if not x.exists() and not places.count_songs(opened, x)]:
             raise _no_folder(unknown)
         model = scorer.load(opened, model_folder, listeners, any_sound)
@@ -42,14 +49,17 @@ def update(
                 "The model is another than before, so all of the library's folders are scored again."
             )
         if is_new or not roots:
-            known = places.given(opened)
+            known = places.known(opened, given=True)
             roots += [
                 x for x in known if x not in roots and (x.exists() or places.count_songs(opened, x))
             ]
-        tally = scan.scan(opened, roots, model)
-        (count,) = opened.execute("SELECT count(*) FROM songs WHERE error IS NULL").fetchone()
+        tally = scan.scan(opened, roots, model, cluster)
+        count, unscored = opened.execute(
+            "SELECT count(valence), count(reason) FROM songs"
+        ).fetchone()
     outcomes = ", ".join(f"{tally[x]} {x}" for x in scan.OUTCOMES if tally[x] or x == "scored")
-    print(f"{library} has {count} song{'s' * (count != 1)}: {outcomes}")
+    but = f" and {unscored} without music" * bool(unscored)
+    print(f"{library} has {count} song{'s' * (count != 1)}{but}: {outcomes}")
     return tally["failed"]
 
 
@@ -66,7 +76,7 @@ def forget(library: Path, folders: Sequence[Path]) -> None:
         pass
     with database.writing(library) as opened:
         for folder in folders:
-            print(f"{folder}: {places.forget(opened, files.real(folder))} songs were dropped")
+            print(f"{folder}: {places.forget(opened, places.name_of(opened, folder))} dropped")
 
 
 def find(library: Path, query: search.Query, like: str | None, outputs: FoundSongs) -> None:
@@ -98,7 +108,9 @@ def _embedding(opened: sqlite3.Connection, name: str) -> FloatArray:
         if not path.exists() or stamp == [path.stat().st_size, path.stat().st_mtime_ns]:
             return songs.embedding_of(opened, number)
     if name != STDIN and not path.exists():
-        raise AudioError(f"--like {name}: no such file; give a song's path, which --title finds")
+        raise AudioError(
+            f"--like {name}: no such file, and none that this model has scored; check the path"
+        )
     model = scorer.load(opened)
     if scorer.key_of(model) != key:
         raise LibraryError(
