@@ -80,22 +80,20 @@ def forget(library: Path, folders: Sequence[Path]) -> None:
 
 
 def find(library: Path, query: search.Query, like: str | None, outputs: FoundSongs) -> None:
-    with (
-        outputs.claimed([str(library), *filter(None, [like])]),
-        database.reading(library) as opened,
-    ):
-        if like is not None:
-            query = dataclasses.replace(query, like=_embedding(opened, like))
-        ids = search.find(opened, query)
-        if stale := opened.execute(f"SELECT count(*) FROM ({scorer.STALE})").fetchone()[0]:
-            say(
-                f"{stale} songs still have an earlier model's scores, and --like passes over them; scan again"
-            )
-        if not ids:
+    with outputs.claimed([str(library), *filter(None, [like])]):
+        # The library is closed before any row is written, as a pager could keep a scan from starting.
+        with database.reading(library) as opened:
+            if like is not None:
+                query = dataclasses.replace(query, like=_embedding(opened, like))
+            found = list(songs.read(opened, search.find(opened, query)))
+            (stale,) = opened.execute(f"SELECT count(*) FROM ({scorer.STALE})").fetchone()
+        if stale:
+            say(f"{stale} songs have an earlier model's scores, so --like skips them; scan again")
+        if not found:
             say(f"{library}: no song matches")
-        elif query.path and len(ids) < query.count:
-            say(f"{library}: has only {len(ids)} different songs for this journey")
-        outputs.write_songs(songs.read(opened, ids))
+        elif query.path and len(found) < query.count:
+            say(f"{library}: has only {len(found)} different songs for this journey")
+        outputs.write_songs(found)
 
 
 def _embedding(opened: sqlite3.Connection, name: str) -> FloatArray:
