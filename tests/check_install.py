@@ -42,6 +42,10 @@ def check(kind, python, place):
     song = next((place / "cache").rglob("*.flac"))
     assert len(run(bin_ / "mer-tf", "predict", song, "--format", "csv").splitlines()) == 2
     assert len(run(bin_ / "mer-tf", "predict", song, "--timeline").splitlines()) == 17
+    run(bin_ / "mer-tf", "scan", song.parent, "--library", "library.db")
+    assert "#EXTINF" in run(bin_ / "mer-tf", "find", "--library", "library.db", "--format", "m3u8")
+    for name in ("beetsplug/mer_tf.py", "mer_tf/server/page/index.html"):
+        assert list(place.glob(f"env/lib/*/site-packages/{name}"))
     assert "[beam]" in run(
         bin_ / "mer-tf", "predict", song, "--runner", "local", "--output", "a.csv", code=2
     )
