@@ -107,7 +107,7 @@ class Card:
             raise ModelError(f"{folder}: is not a model folder, as it has no {CARD}; {cure}")
         try:
             content = json.loads(path.read_bytes())
-            if content["kind"] == DEVICE:
+            if "format" not in content and content["kind"] == DEVICE:
                 raise ModelError(
                     f"{folder}: holds files for a device; name the model that they came from"
                 )
