@@ -15,6 +15,8 @@ from mer_tf.datasets import synthetic
 os.environ["MER_TF_CACHE"] = tempfile.mkdtemp(prefix="mer_tf-tests-")
 os.environ["XDG_STATE_HOME"] = os.path.join(os.environ["MER_TF_CACHE"], "state")
 os.environ["XDG_DATA_HOME"] = os.path.join(os.environ["MER_TF_CACHE"], "data")
+# Two test processes fill two cores, so further threads would only wait for each other.
+os.environ |= {"TF_NUM_INTRAOP_THREADS": "1", "TF_NUM_INTEROP_THREADS": "1"}
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, max_examples=60
 )
@@ -33,6 +35,18 @@ def pytest_collection_modifyitems(items):
 
 def pytest_unconfigure():
     shutil.rmtree(os.environ["MER_TF_CACHE"], ignore_errors=True)
+
+
+@pytest.fixture
+def hurried(monkeypatch):
+    """For a short run that is not about serving: it writes no SavedModel, and optimises no graph."""
+    from mer_tf.backend import tf
+    from mer_tf.export import saved_model
+
+    monkeypatch.setattr(saved_model, "write_version", lambda *_: None)
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
+    yield
+    tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": False})
 
 
 @pytest.fixture(scope="session")

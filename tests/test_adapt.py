@@ -154,6 +154,7 @@ def test_a_checkpoint_that_reorders_the_songs_is_not_chosen(task):
     assert selector.choose(logs).step == 1
 
 
+@pytest.mark.usefixtures("hurried")
 def test_an_adapted_model_adapts_again_from_a_sample(timbre_run, source, tmp_path):
     (tmp_path / "coral.toml").write_text('[adaptation]\nmethod = "coral"\nselection = "last"')
     arguments = [
@@ -183,6 +184,7 @@ def test_two_corrections_are_one_after_the_other(task):
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_tune_resumes_and_writes_settings_that_config_takes(source, target, tmp_path, monkeypatch):
     from tensorboard.backend.event_processing.plugin_event_accumulator import EventAccumulator
 

@@ -181,6 +181,7 @@ def test_a_killed_run_resumes_and_shuffled_target_ratings_change_no_weight(
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_the_default_starts_from_the_bundled_encoder_and_outlives_a_bad_song(source, tmp_path):
     copy = shutil.copytree(source, tmp_path / "source")
     (copy / "keys-003.flac").write_text("not audio")

@@ -26,6 +26,7 @@ batch_size = 4
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(
     target, tmp_path, monkeypatch
 ):
@@ -57,6 +58,7 @@ def test_the_recipe_distils_a_model_whose_twin_never_heard_the_scored_songs(
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_musicnn_can_be_the_recipes_encoder(target, tmp_path):
     dataset, session = read_dataset(target), Session("", 0)
     settings = Settings().changed(model={"encoder": "musicnn"})

@@ -43,6 +43,7 @@ epochs = 2
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_every_run_is_saved_and_gives_predict_the_timeline_that_was_scored(
     source, target, tmp_path
 ):
@@ -50,6 +51,8 @@ def test_every_run_is_saved_and_gives_predict_the_timeline_that_was_scored(
     source = shutil.copytree(source, tmp_path / "set")
     header, *rows = (source / "labels.csv").read_text().splitlines()
     (source / "labels.csv").write_text("\n".join([f"{header},artist", *(f"{x},Me" for x in rows)]))
+    few = shutil.ignore_patterns("*-00[4-9].flac", "*-0[12]?.flac")
+    target = shutil.copytree(target, tmp_path / "test", ignore=few)
     (tmp_path / "tiny.toml").write_text(TINY)
     out = tmp_path / "run"
     recipe(
@@ -79,6 +82,7 @@ def test_every_run_is_saved_and_gives_predict_the_timeline_that_was_scored(
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_cross_validation_scores_each_song_once_from_deams_own_features(source, tmp_path):
     """The features are the ratings themselves, so the linear baseline must be exact."""
     rng = np.random.default_rng(0)

@@ -171,6 +171,7 @@ def contrary_ratings(path, songs):
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_a_second_round_adds_to_the_first_and_its_error_is_that_of_new_songs(target, tmp_path):
     folder = shutil.copytree(
         target, tmp_path / "songs", ignore=shutil.ignore_patterns("timeline.*")

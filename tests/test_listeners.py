@@ -81,6 +81,7 @@ def test_each_timeline_lies_around_its_listeners_song_value(run):
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_a_model_adapted_as_some_listeners_answers_as_they_do(run, source, tmp_path):
     (tmp_path / "none.toml").write_text('[adaptation]\nmethod = "none"')
     chosen = ["--model", run / "model", "--listeners", "contrary"]

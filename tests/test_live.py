@@ -87,8 +87,10 @@ def test_each_value_comes_before_a_second_more_of_the_pipe_has(container, codec,
         "--format",
         "jsonl",
     ]
+    # In a shell's background job, Ctrl-C would be ignored.
+    options = {"bufsize": 0, "preexec_fn": lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)}
     with subprocess.Popen(
-        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+        command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, **options
     ) as process:
         ends, lines = [0, *(len(content) * tenths // 60 for tenths in range(15, 61, 5))], b""
         for step, (start, end) in enumerate(itertools.pairwise(ends), 1):

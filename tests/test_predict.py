@@ -292,8 +292,7 @@ def test_a_two_hour_file_takes_under_400_megabytes(tmp_path):
             file.write(minute)
     script = """
 import mer_tf, sys
-steps = len(mer_tf.load().timeline(sys.argv[1]).time)
-mer_tf.load().predict(sys.argv[1])
+steps = len(mer_tf.load().analyse(sys.argv[1])[1].time)
 print(steps, open("/proc/self/status").read().split("VmHWM:")[1])
 """
     steps, kilobytes, *_ = python("-c", script, tmp_path / "long.wav").succeeded().out.split()

@@ -294,6 +294,7 @@ def test_a_missing_clip_is_named_and_cannot_be_rated(visit, kit, tmp_path):
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_from_the_rating_page_to_a_model_that_hears_as_the_rater_does(
     visit, target, tmp_path, monkeypatch
 ):

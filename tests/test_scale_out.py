@@ -145,6 +145,7 @@ from mer_tf.backend import tf
 tf.config.set_logical_device_configuration(
     tf.config.list_physical_devices("CPU")[0], [tf.config.LogicalDeviceConfiguration()] * 2
 )
+tf.config.optimizer.set_experimental_options({"disable_meta_optimizer": True})
 from mer_tf.datasets import read_dataset
 from mer_tf.settings import Settings
 from mer_tf.training.loop import Session, mirrored

@@ -41,6 +41,7 @@ def stand_ins(source, target, tmp_path):
 
 
 @pytest.mark.trains
+@pytest.mark.usefixtures("hurried")
 def test_one_command_gives_every_table_and_resumes_fold_by_fold(stand_ins, tmp_path, monkeypatch):
     settings = tomllib.loads((ROOT / "recipes" / "thesis-short.toml").read_text())
     settings["model"]["encoder"] = {
