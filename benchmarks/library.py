@@ -95,6 +95,7 @@ def rows(folder: Path, count: int) -> Iterator[list[str]]:
         yield row(
             f"find {name}", "find", *option, *(x.format(own=own, song=song) for x in words.split())
         )
+    yield row("predict of that song, which is part of it", "predict", song)
     if chromium := shutil.which("chromium"):
         yield from page_rows(chromium, option)
     for size in (200, 2000):
