@@ -1,4 +1,4 @@
-"""The transfer matrix of our own sets, by an encoder of which no setting knows their ratings.
+"""The transfer matrix of our own sets, without the weights that were tuned on their ratings.
 
 python -m benchmarks.own_sets --out DIR [further options of crossval]
 
