@@ -58,7 +58,7 @@ class Cluster:
 
         Without a `kind`, its results are in the cache.
         """
-        size, failures = max(1, min(_BATCH, len(paths) // 8)), []
+        size = max(1, min(_BATCH, len(paths) // 8))
         with contextlib.ExitStack() as stack:
             folder = stack.enter_context(_open_to_workers(self.folder.absolute()))
             cache = files.cache_folder().absolute()
@@ -73,12 +73,11 @@ class Cluster:
             self._complete(
                 functools.partial(_do_batch, work, cache, needed, self._class == _LOCAL), batches
             )
-            for path, failure in zip(paths, _results(batches), strict=True):
-                failures += (
-                    [[table_name(path, self.folder), json.loads(failure[1:])]]
-                    if failure[0] == "!"
-                    else []
-                )
+            failures = [
+                [table_name(path, self.folder), json.loads(line[1:])]
+                for path, line in zip(paths, _results(batches), strict=True)
+                if line[0] == "!"
+            ]
             self.write_failures(_FAILURES + "".join(map(csv_line, failures)))
             for line in _results(batches):
                 yield (
