@@ -1,5 +1,6 @@
 """The model folder: `model.json`, and reading the files that it vouches for."""
 
+import contextlib
 import dataclasses
 import hashlib
 import json
@@ -146,12 +147,18 @@ def versions(base: Path) -> list[int]:
     return [int(path.name) for path in base.glob("*") if path.name.isdecimal()]
 
 
+def device_id(folder: Path) -> str:
+    """The id of the model whose files for a device are there, if any are."""
+    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
+        card = json.loads((folder / CARD).read_bytes())
+        return card["id"] if card["kind"] == DEVICE else ""
+    return ""
+
+
 def holds(path: Path) -> bool:
     """Whether a resolved path is one of some model's own files."""
     return path.is_relative_to(BUNDLED.resolve()) or any(
-        own.name in FILES
-        and (own.parent / CARD).is_file()
-        and any((own.parent / x).exists() for x in (KERAS, TFLITE))
+        own.name in FILES and (own.parent / CARD).is_file() and not device_id(own.parent)
         for own in (path, *path.parents)
     )
 

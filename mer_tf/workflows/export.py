@@ -1,7 +1,6 @@
 """The steps of `mer-tf export --tflite`."""
 
 import contextlib
-import json
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,12 +21,10 @@ def write_device_folder(
     """Several precisions of one model may share a folder."""
     songs, main = read_audio(music) if music else None, f"model-{precision}.tflite"
     names = [main, "LICENSE", model_folder.TIMELINE, model_folder.CARD]
-    is_same = _id_in(out) == model.card.id
-    if (
-        _id_in(out)
-        and not is_same
-        and (others := sorted({x.name for x in out.glob("model-*.tflite")} - {main}))
-    ):
+    earlier = model_folder.device_id(out)
+    is_same = earlier == model.card.id
+    others = sorted({x.name for x in out.glob("model-*.tflite")} - {main})
+    if earlier and not is_same and others:
         raise UsageError(f"{out / others[0]}: is another model's; delete it, or give another --out")
     with contextlib.ExitStack() as stack:
         destinations = {
@@ -49,11 +46,3 @@ def write_device_folder(
                 draft.write_bytes(content)
     print(description)
     return left_out
-
-
-def _id_in(folder: Path) -> str:
-    """Of the model whose device files are there, if any are."""
-    with contextlib.suppress(OSError, ValueError, KeyError, TypeError):
-        card = json.loads((folder / model_folder.CARD).read_bytes())
-        return card["id"] if card["kind"] == model_folder.DEVICE else ""
-    return ""
