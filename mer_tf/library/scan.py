@@ -88,10 +88,10 @@ def _count(database: sqlite3.Connection, table: str) -> int:
     return int(database.execute(f"SELECT count(*) FROM {table}").fetchone()[0])
 
 
-def _waiting(database: sqlite3.Connection, which: str = "TRUE", *values: object) -> Iterator[Any]:
+def _waiting(database: sqlite3.Connection, which: str = "TRUE") -> Iterator[Any]:
     """Each (path, size, modified) in order. No statement stays open, or the log could not be emptied."""
     query, last = f"SELECT * FROM waiting WHERE path > ? AND {which} ORDER BY path LIMIT 100", b""
-    while rows := database.execute(query, [last, *values]).fetchall():
+    while rows := database.execute(query, [last]).fetchall():
         yield from rows
         last = rows[-1][0]
 
@@ -119,7 +119,7 @@ def _recognise(database: sqlite3.Connection, key: str, new_roots: set[Path]) -> 
             same = database.execute(
                 "SELECT id, path, model FROM songs WHERE size = ? AND checksum = ? "
                 "ORDER BY path = ? DESC, model = ? DESC",
-                [size, _checksum(path), path, key],
+                [size, _checksum(Path(os.fsdecode(path))), path, key],
             ).fetchall()
             if not same:
                 continue
@@ -159,21 +159,20 @@ def _score(database: sqlite3.Connection, model: Model, count: int, cluster: Clus
 
 def _examine(model: Model, file: Path) -> songs.Entry:
     """For a worker process. What is wrong with the content is kept, and a fault of the disk is raised."""
-    path = os.fsencode(file)
     try:
         # A file that changes from here on has a later time than this one, so the next scan takes it again.
-        status, checksum = file.stat(), _checksum(path)
+        status, checksum = file.stat(), _checksum(file)
         title, artist = tags.title_and_artist(file)
         try:
             entry = songs.Entry.of(*model.analyse(file))
         except AudioError as error:
-            if _checksum(path) != checksum:
+            if _checksum(file) != checksum:
                 raise
             entry = songs.Entry({"error": str(error).removeprefix(f"{file}: ")})
     except OSError as error:
         raise AudioError(f"{file}: {error.strerror}; check the path") from error
     entry.columns.update(
-        path=path,
+        path=os.fsencode(file),
         size=status.st_size,
         modified=status.st_mtime_ns,
         checksum=checksum,
@@ -184,5 +183,5 @@ def _examine(model: Model, file: Path) -> songs.Entry:
     return entry
 
 
-def _checksum(path: bytes) -> bytes:
-    return bytes.fromhex(files.checksum(Path(os.fsdecode(path))))[:16]
+def _checksum(file: Path) -> bytes:
+    return bytes.fromhex(files.checksum(file))[:16]
