@@ -28,7 +28,8 @@ def unless(value: Tensor, condition: Tensor, message: str) -> Tensor:
 
 def decoded(wav: Tensor) -> Tensor:
     """A scalar string to (samples,)."""
-    is_wav = tf.equal(tf.strings.substr(wav + " " * 12, [0, 8], [4, 4]), ["RIFF", "WAVE"])
+    start = tf.strings.substr(wav, 0, 12) + " " * 12
+    is_wav = tf.equal(tf.strings.substr(start, [0, 8], [4, 4]), ["RIFF", "WAVE"])
     wav = unless(
         wav, tf.reduce_all(is_wav), "this is no WAV file; send one, or use another signature"
     )
