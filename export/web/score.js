@@ -35,7 +35,7 @@ export async function score({ card, network }, file) {
   const opening = Math.min(Math.max(0, whole.findIndex(isSound)) + step / 10, whole.length - rate);
   const samples = whole.subarray(Math.floor(opening / step) * step);
   const sums = { valence: 0, arousal: 0, music: 0, sound: 0 };
-  for (let covered = 0; covered < samples.length; covered += length) {
+  for (let covered = 0; covered + rate / 10 <= samples.length; covered += length) {
     const end = Math.min(covered + length, samples.length), window = new Float32Array(length);
     window.set(samples.subarray(Math.max(0, end - length), end));
     let weight = end - covered;

@@ -14,6 +14,8 @@ SILENT = "is silent, so it has no score"
 
 PRE_ECHO = STEP // 10
 """A codec or a resampler may smear a sound's start over this many samples of the silence before it."""
+LEAST_TAIL = SAMPLE_RATE // 10
+"""Fewer samples after the last whole window, such as a codec's padding, get no window of their own."""
 _EDGE_TRUST = (0.15, 0.3)
 """The weights of a window's outermost steps. They hear padding, so the timeline would dip there."""
 CONTEXT_STEPS = 50
@@ -44,12 +46,12 @@ class Window(NamedTuple):
 
 
 def cut(
-    blocks: Iterable[FloatArray], length: int, *, hop: int = 0, grid: int = 1
+    blocks: Iterable[FloatArray], length: int, *, hop: int = 0, grid: int = 1, least: int = 1
 ) -> Iterator[Window]:
     """Windows of `length` samples from (samples,) blocks, end to end or every `hop`.
 
-    The last ends where the audio ends. Audio shorter than `length` is one short window. `grid` rounds
-    the audio's length down.
+    The last ends where the audio ends, if it adds at `least` so many samples. Audio shorter than
+    `length` is one short window. `grid` rounds the audio's length down.
     """
     pending: list[FloatArray] = []
     kept_from = total = covered = start = 0
@@ -61,7 +63,7 @@ def cut(
             yield Window(pending[0][:length], start, start + length - covered)
             covered, start = start + length, start + (hop or length)
     end = total - total % grid
-    if end > covered:
+    if end - covered >= least:
         start = max(0, end - length)
         yield Window(
             np.concatenate(pending)[start - kept_from : end - kept_from], start, end - covered

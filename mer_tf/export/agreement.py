@@ -6,7 +6,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from mer_tf.audio import windows
 from mer_tf.backend import keras
 from mer_tf.conventions import AXES, EMOTIONS, FloatArray
 from mer_tf.errors import ModelError
@@ -21,10 +20,7 @@ def keras_song(
     model: keras.Model, samples: FloatArray, card: Card, any_sound: bool = True
 ) -> SongMean:
     """The song of (samples,) by the Keras model itself: the reference for every export."""
-    cuts, song = (
-        list(windows.cut(card.heard([samples])[1], card.window_samples)),
-        SongMean(any_sound),
-    )
+    cuts, song = list(card.cut(card.heard([samples])[1])), SongMean(any_sound)
     outputs = window_outputs(model(np.stack([cut.samples for cut in cuts]), training=False))
     for index, cut in enumerate(cuts):
         song.add({name: x[index].numpy() for name, x in outputs.items()}, card.weight(cut))

@@ -114,7 +114,7 @@ def _score_song(model: Any, samples: Tensor, card: Card, any_sound: bool) -> dic
     _, samples = _heard(samples, card)
     total, window = tf.size(samples), card.window_samples
     length = tf.minimum(total, window)
-    starts = tf.minimum(tf.range(0, total, window), total - length)
+    starts = tf.minimum(tf.range(0, total - windows.LEAST_TAIL + 1, window), total - length)
     outputs = _of_windows(
         model, samples, starts, length, ("emotion", "music", "emotions", "embedding")
     )

@@ -57,7 +57,7 @@ class Model:
         self.require(timeline=False)
         song = SongScore(self.any_sound, self.memory)
         _, blocks = self.card.heard(blocks_of(source, sample_rate))
-        for cut in windows.cut(blocks, self.card.window_samples):
+        for cut in self.card.cut(blocks):
             song.add(self.window(cut.samples), self.card.weight(cut))
         return self._prediction(song)
 
@@ -79,7 +79,7 @@ class Model:
         skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
         for_song, for_timeline = itertools.tee(blocks)
         song = SongScore(self.any_sound, self.memory)
-        cuts = windows.cut(for_song, self.card.window_samples)
+        cuts = iter(self.card.cut(for_song))
         latest: dict[tuple[int, int], Outputs] = {}
 
         def catch_up(position: float) -> None:

@@ -90,6 +90,10 @@ class Card:
         """The half seconds that the model skips at the start of (samples,) blocks, and the rest."""
         return windows.after_silence(gaps.silenced(blocks)) if self.skips_silence else (0, blocks)
 
+    def cut(self, blocks: Iterable[FloatArray]) -> Iterable[windows.Window]:
+        """The windows of a song's value, from the (samples,) blocks that `heard` gives."""
+        return windows.cut(blocks, self.window_samples, least=windows.LEAST_TAIL)
+
     def layout(self, has_head: bool) -> windows.Layout:
         """The windows of a timeline that has a head of its own, or else lies around the song's value."""
         return (
