@@ -94,7 +94,6 @@ def find(
     from mer_tf.library.database import default_path
     from mer_tf.library.search import Query
     from mer_tf.workflows import library as steps
-    from mer_tf.workflows.outputs import FoundSongs
 
     if (start is None) != (end is None):
         raise UsageError("a journey needs both --from and --to")
@@ -106,7 +105,9 @@ def find(
         emotion=emotion,
         path=[] if start is None or end is None else [_point("--from", start), _point("--to", end)],
     )
-    outputs = FoundSongs(style, output, emotions=emotions or bool(emotion), overwrite=overwrite)
+    outputs = steps.FoundSongs(
+        style, output, emotions=emotions or bool(emotion), overwrite=overwrite
+    )
     steps.find(library or default_path(), query, like, outputs)
 
 

@@ -1,6 +1,5 @@
 """Datasets: a folder of audio, with ratings in the generic layout or a published set's own."""
 
-from mer_tf.datasets.file_names import as_text, table_name
 from mer_tf.datasets.layouts import read_audio, read_dataset
 from mer_tf.datasets.ratings import MIN_RATINGS, read_ratings, require_ratings
 from mer_tf.datasets.scales import Scale
@@ -13,7 +12,6 @@ __all__ = [
     "Scale",
     "Song",
     "Unreadable",
-    "as_text",
     "cross_validation",
     "hold_out",
     "read_audio",
@@ -22,5 +20,4 @@ __all__ = [
     "require_ratings",
     "sample",
     "split_source",
-    "table_name",
 ]

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from mer_tf.conventions import AXES
-from mer_tf.datasets.file_names import table_name
 from mer_tf.datasets.tables import SUFFIXES, Row, read_table
 from mer_tf.errors import DatasetError
+from mer_tf.system.names import table_name
 
 PAGE = "rate.html"
 BLANK_COLUMNS = ["file", *AXES, "start", "end"]

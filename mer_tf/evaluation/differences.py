@@ -13,11 +13,12 @@ from scipy import stats
 
 from mer_tf.audio import Clip
 from mer_tf.conventions import FloatArray
-from mer_tf.datasets import Song, as_text
+from mer_tf.datasets import Song
 from mer_tf.datasets.groups import NO_VALUE
 from mer_tf.evaluation import metrics
 from mer_tf.evaluation.agreement import Panel
 from mer_tf.system.console import printable
+from mer_tf.system.names import as_text
 
 _MOST_GROUPS, _LEAST_SHARE = 4, 0.1
 """Each further comparison makes all the others less clear, so far smaller groups are passed over."""

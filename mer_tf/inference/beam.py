@@ -18,9 +18,10 @@ from typing import Any
 
 from mer_tf.errors import AudioError, MerError, UsageError, require_extra
 from mer_tf.inference import journal
-from mer_tf.inference.output import csv_line, table_name
+from mer_tf.inference.output import csv_line
 from mer_tf.system import files, parallel
 from mer_tf.system.console import say
+from mer_tf.system.names import table_name
 
 type Work = Callable[[Sequence[Path]], Iterator[Any]]
 type Batch = tuple[str, list[str]]

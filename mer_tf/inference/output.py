@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Literal, cast
 
 from mer_tf.conventions import AXES, EMOTIONS, INTERVALS
-from mer_tf.datasets import as_text, table_name
 from mer_tf.inference.results import Prediction, Timeline
 from mer_tf.system.console import printable
+from mer_tf.system.names import as_text, table_name
 
 type Format = Literal["table", "csv", "tsv", "json", "jsonl"]
 type Cell = str | float | None

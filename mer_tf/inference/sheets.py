@@ -5,10 +5,10 @@ import itertools
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from mer_tf.datasets import as_text
 from mer_tf.errors import UsageError, require_extra
 from mer_tf.inference.output import TAGS, Cell, Rows, values
 from mer_tf.system.console import printable
+from mer_tf.system.names import as_text
 
 EXCEL_ROWS = 2**20
 _TEXT_COLUMNS = ("file", "mood", "reason", *TAGS)

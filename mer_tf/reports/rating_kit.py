@@ -9,11 +9,12 @@ from mer_tf import audio
 from mer_tf.audio import Clip, windows
 from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
-from mer_tf.datasets import MIN_RATINGS, as_text, kit_tables, table_name
+from mer_tf.datasets import MIN_RATINGS, kit_tables
 from mer_tf.errors import AudioError
 from mer_tf.inference.output import csv_line
 from mer_tf.reports.pages import write_page
 from mer_tf.system import files, parallel
+from mer_tf.system.names import as_text, table_name
 
 EXCERPT_SECONDS = 20
 _WHOLE_UP_TO_SECONDS = 45

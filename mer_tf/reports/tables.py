@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from mer_tf.conventions import AXES
-from mer_tf.datasets import table_name
 from mer_tf.evaluation import metrics
 from mer_tf.evaluation.comparison import BOTH, Answers
 from mer_tf.evaluation.verdict import Verdict
 from mer_tf.inference.output import csv_line
 from mer_tf.system.console import printable
+from mer_tf.system.names import table_name
 
 type Cell = str | int | float | Decimal | None
 """A `Decimal` is shown with just the digits that it has."""

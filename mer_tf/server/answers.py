@@ -8,9 +8,9 @@ from pydantic import BaseModel, Field, create_model
 from mer_tf import audio
 from mer_tf.audio.encode import encode
 from mer_tf.conventions import EMOTIONS, SAMPLE_RATE
-from mer_tf.datasets import as_text
 from mer_tf.inference import output, results
 from mer_tf.library import songs
+from mer_tf.system.names import as_text
 
 _COLUMNS = (*output.COLUMNS, *EMOTIONS)
 _TYPES: dict[str, Any] = {"file": str} | {

@@ -1,7 +1,6 @@
 """Work on many files with all cores. Decoding holds the interpreter lock, so it takes processes."""
 
 import itertools
-import multiprocessing
 import operator
 import os
 import signal
@@ -21,6 +20,8 @@ WORKERS = "MER_TF_WORKERS"
 
 def workers() -> int:
     """The number in `MER_TF_WORKERS`, or else the cores that this process may use."""
+    import multiprocessing
+
     import loky
 
     chosen = os.environ.get(WORKERS, "")

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from mer_tf.adaptation.pipeline import prepare_target, transfer
 from mer_tf.conventions import AXES
-from mer_tf.datasets import Dataset, split_source, table_name
+from mer_tf.datasets import Dataset, split_source
 from mer_tf.evaluation.assessment import Assessment, assess
 from mer_tf.inference import output
 from mer_tf.inference.model import Model
@@ -14,6 +14,7 @@ from mer_tf.papers.chen2018 import experiments, tables
 from mer_tf.settings import Settings
 from mer_tf.system import files
 from mer_tf.system.console import say
+from mer_tf.system.names import table_name
 from mer_tf.training.inputs import for_training
 from mer_tf.training.pretraining import pretrain
 from mer_tf.workflows.adapt import SCORING_ONLY, report_transfer

@@ -9,7 +9,7 @@ import numpy as np
 
 import mer_tf
 from mer_tf.conventions import AXES, DEFAULT, FloatArray
-from mer_tf.datasets import Dataset, Song, cross_validation, medleys, split_source, table_name
+from mer_tf.datasets import Dataset, Song, cross_validation, medleys, split_source
 from mer_tf.datasets.medleys import Medley
 from mer_tf.errors import DatasetError
 from mer_tf.evaluation import assessment, metrics, timelines
@@ -25,6 +25,7 @@ from mer_tf.reports.report import Report
 from mer_tf.reports.tables import Table
 from mer_tf.settings import Dynamic
 from mer_tf.system import files
+from mer_tf.system.names import table_name
 from mer_tf.training import timeline_head
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import MIN_SONGS

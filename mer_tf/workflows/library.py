@@ -1,22 +1,42 @@
 """The steps of `mer-tf scan` and `mer-tf find`."""
 
 import dataclasses
+import itertools
 import os
 import sqlite3
 import sys
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mer_tf.conventions import FloatArray
 from mer_tf.errors import AudioError, LibraryError, UsageError
-from mer_tf.library import database, scorer, search, songs
+from mer_tf.inference import output
+from mer_tf.library import database, playlists, scorer, search, songs
 from mer_tf.system import files
 from mer_tf.system.console import say
-from mer_tf.workflows.outputs import STDIN, FoundSongs
+from mer_tf.workflows.outputs import STDIN, Outputs
 
 if TYPE_CHECKING:
     from mer_tf.inference.beam import Cluster
+
+
+class FoundSongs(Outputs):
+    """What `find` writes: a library's songs, which have further columns and may form a playlist."""
+
+    formats = Outputs.formats | {".m3u8": "m3u8", ".m3u": "m3u8"}
+
+    @property
+    def columns(self) -> list[str]:
+        further = ["peak_start", *output.TAGS] if self.style == "table" else songs.FURTHER
+        return [*super().columns, *further]
+
+    def write_songs(self, found: Iterable[songs.Song]) -> None:
+        if self.style == "m3u8":
+            texts = itertools.chain([playlists.HEADER], map(playlists.entry, found))
+            self._write_text(map("".join, itertools.batched(texts, 1000, strict=False)))
+        else:
+            self._write_table((self._name(song.path), self._rows(song)) for song in found)
 
 
 def update(

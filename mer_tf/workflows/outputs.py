@@ -1,4 +1,4 @@
-"""The outputs of `mer-tf predict` and `mer-tf find`: what their names mean, and writing them."""
+"""The outputs of `mer-tf predict`: what their names mean, and writing them."""
 
 import contextlib
 import functools
@@ -13,13 +13,11 @@ import numpy as np
 
 from mer_tf import audio
 from mer_tf.conventions import AXES, EMOTIONS
-from mer_tf.datasets import table_name
 from mer_tf.errors import UsageError, require_extra
 from mer_tf.inference import output, sheets
 from mer_tf.inference.results import Prediction, Timeline
-from mer_tf.library import playlists
-from mer_tf.library import songs as library
 from mer_tf.system import files
+from mer_tf.system.names import table_name
 from mer_tf.workflows.destination import Destination
 
 STDIN = "-"
@@ -143,24 +141,6 @@ class Outputs:
             emotion = np.array([(song.valence, song.arousal) for _, song in results])
             figure = plots.plane(emotion, [Path(name).stem for name, _ in results])
         plots.save(figure, path)
-
-
-class FoundSongs(Outputs):
-    """A library's songs, which have further columns and may form a playlist."""
-
-    formats = _FORMATS | {".m3u8": "m3u8", ".m3u": "m3u8"}
-
-    @property
-    def columns(self) -> list[str]:
-        further = ["peak_start", *output.TAGS] if self.style == "table" else library.FURTHER
-        return [*super().columns, *further]
-
-    def write_songs(self, found: Iterable[library.Song]) -> None:
-        if self.style == "m3u8":
-            texts = itertools.chain([playlists.HEADER], map(playlists.entry, found))
-            self._write_text(map("".join, itertools.batched(texts, 1000, strict=False)))
-        else:
-            self._write_table((self._name(song.path), self._rows(song)) for song in found)
 
 
 def is_piped(name: str) -> bool:
