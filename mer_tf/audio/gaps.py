@@ -22,7 +22,7 @@ _STEADY, _STEADY_SLOPE = 10 ** (9 / 10), 10 ** (2.5 / 10)
 """How far a gap's power may range. That of its slope, which rumble does not move, ranges less."""
 _NOTABLE_OFFSET = 5e-4
 """A smaller one stays."""
-_FRAMES_AT_A_TIME = 300
+_FRAMES_AT_A_TIME = 100
 
 
 def cleaned(ops: Any, frames: Any) -> Any:

@@ -1,7 +1,7 @@
 """Cutting a stream of audio into the windows that a model scores."""
 
 import itertools
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -98,22 +98,19 @@ class Layout(NamedTuple):
         """The windows of the song's value, so that a timeline can lie around it at no further cost."""
         return cls(steps := round(window_samples / STEP), steps)
 
-    def frames(
-        self, blocks: Iterable[FloatArray], encode: Callable[[Window], FloatArray]
-    ) -> Iterator[FloatArray]:
-        """One stream of frames from (samples,) blocks, in runs of shape (steps, width).
+    def cut(self, blocks: Iterable[FloatArray]) -> Iterator[Window]:
+        """From (samples,) blocks."""
+        return cut(blocks, self.length * STEP, hop=self.hop * STEP, grid=STEP)
 
-        `encode` gives a window's (steps, width). A silent window's frames are zero.
-        """
+    def joined(self, encoded: Iterable[tuple[Window, FloatArray]]) -> Iterator[FloatArray]:
+        """Each window's (steps, width) frames as one stream, in runs. A silent window's are zero."""
 
-        def of_window(window: Window) -> tuple[int, FloatArray]:
+        def of_window(window: Window, frames: FloatArray) -> tuple[int, FloatArray]:
             steps = np.arange(len(window.samples) // STEP)
             trust = self.trust[np.minimum(steps, steps[::-1]), None] * (not window.is_silent)
-            return window.start // STEP, encode(window)[: len(steps)] * trust
+            return window.start // STEP, frames[: len(steps)] * trust
 
-        return cross_faded(
-            map(of_window, cut(blocks, self.length * STEP, hop=self.hop * STEP, grid=STEP))
-        )
+        return cross_faded(itertools.starmap(of_window, encoded))
 
     @property
     def trust(self) -> FloatArray:

@@ -1,8 +1,7 @@
 """The one way into the cache: find each job's records, and compute those that it lacks on all cores."""
 
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from mer_tf.cache.records import Cache, Location, Record
@@ -61,12 +60,6 @@ def fetch[Job](
 def _in_threads(
     to_records: Callable[[Any], list[Record]], results: Iterable[tuple[str, Any]]
 ) -> Iterator[tuple[str, list[Record]]]:
-    """In order. Only a few wait at a time, where `Executor.map` would take in all of `results`."""
-    waiting: deque[tuple[str, Future[list[Record]]]] = deque()
+    """In order, with only a few waiting at a time."""
     with ThreadPoolExecutor(threads := parallel.workers()) as pool:
-        for key, result in results:
-            waiting.append((key, pool.submit(to_records, result)))
-            if len(waiting) > threads:
-                key, oldest = waiting.popleft()
-                yield key, oldest.result()
-        yield from ((key, job.result()) for key, job in waiting)
+        yield from pool.map(lambda x: (x[0], to_records(x[1])), results, buffersize=threads + 1)

@@ -1,11 +1,12 @@
 """Scoring music with a model folder, in LiteRT. Nothing here imports TensorFlow."""
 
+import contextlib
 import functools
 import itertools
 import math
 import operator
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -26,6 +27,7 @@ from mer_tf.inference.source_memory import SourceMemory
 from mer_tf.system import files, parallel
 
 _STEPS_AT_A_TIME = 256
+type _Scored = tuple[windows.Window, Outputs]
 
 
 class Model:
@@ -57,8 +59,8 @@ class Model:
         self.require(timeline=False)
         song = SongScore(self.any_sound, self.memory)
         _, blocks = self.card.heard(blocks_of(source, sample_rate))
-        for cut in self.card.cut(blocks):
-            song.add(self.window(cut.samples), self.card.weight(cut))
+        for cut, outputs in self._scored(self.card.cut(blocks)):
+            song.add(outputs, self.card.weight(cut))
         return self._prediction(song)
 
     def timeline(
@@ -67,7 +69,7 @@ class Model:
         """Emotion every half second of a file, or of (samples,) or (samples, channels)."""
         self.require(timeline=True)
         skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
-        return self._timeline_of(skipped, blocks, lambda cut: self.window(cut.samples))
+        return self._timeline_of(skipped, blocks, self._scored)
 
     def analyse(
         self, source: audio.Source | ArrayLike, sample_rate: int | None = None
@@ -79,21 +81,24 @@ class Model:
         skipped, blocks = self.card.heard(blocks_of(source, sample_rate))
         for_song, for_timeline = itertools.tee(blocks)
         song = SongScore(self.any_sound, self.memory)
-        cuts = iter(self.card.cut(for_song))
+        scored = self._scored(self.card.cut(for_song))
         latest: dict[tuple[int, int], Outputs] = {}
 
         def catch_up(position: float) -> None:
-            while max(latest, default=(-1,))[0] < position and (cut := next(cuts, None)):
+            while max(latest, default=(-1,))[0] < position and (found := next(scored, None)):
+                cut, outputs = found
                 latest.clear()
-                latest[cut.span] = outputs = self.window(cut.samples)
+                latest[cut.span] = outputs
                 song.add(outputs, self.card.weight(cut))
 
-        def shared(cut: windows.Window) -> Outputs:
-            catch_up(cut.start)
-            return latest.get(cut.span) or self.window(cut.samples)
+        def shared(cuts: Iterable[windows.Window]) -> Iterator[_Scored]:
+            for cut in cuts:
+                catch_up(cut.start)
+                yield cut, latest.get(cut.span) or self.window(cut.samples)
 
-        timeline = self._timeline_of(skipped, for_timeline, shared)
-        catch_up(math.inf)
+        with contextlib.closing(scored):
+            timeline = self._timeline_of(skipped, for_timeline, shared)
+            catch_up(math.inf)
         return self._prediction(song), timeline
 
     def live(self, sample_rate: int) -> Live:
@@ -161,6 +166,12 @@ class Model:
             return outputs["rated"][:, self.card.timelines.index(self.listeners)]
         return np.hstack([outputs["curves"][:, self._row], outputs["level"][:, self._row]])
 
+    def _scored(self, cuts: Iterable[windows.Window]) -> Generator[_Scored]:
+        """LiteRT lets go of the interpreter lock, so it runs while the next windows are decoded."""
+        return parallel.alongside(
+            lambda cut: (cut, self.window(cut.samples)), cuts, lambda: (self._main, self.memory)
+        )
+
     def _prediction(self, song: SongScore) -> Prediction:
         if song.reason:
             nothing = np.full(self.memory.embedding.shape[1], np.nan, np.float32)
@@ -179,16 +190,18 @@ class Model:
         )
 
     def _timeline_of(
-        self, skipped: int, blocks: Iterable[FloatArray], run: Callable[[windows.Window], Outputs]
+        self,
+        skipped: int,
+        blocks: Iterable[FloatArray],
+        run: Callable[[Iterable[windows.Window]], Iterable[_Scored]],
     ) -> Timeline:
         """From what `Card.heard` gives: a number of silent steps, and (samples,) blocks."""
         song = SongMean(self.any_sound)
-
-        def frames(cut: windows.Window) -> FloatArray:
-            outputs = run(cut)
-            return outputs["frames"] * song.add(outputs, self.card.weight(cut))
-
-        runs = self.card.layout(self.follows_ratings).frames(blocks, frames)
+        layout = self.card.layout(self.follows_ratings)
+        runs = layout.joined(
+            (cut, outputs["frames"] * song.add(outputs, self.card.weight(cut)))
+            for cut, outputs in run(layout.cut(blocks))
+        )
         parts = windows.with_context(runs, _STEPS_AT_A_TIME)
         steps = np.concatenate([self.steps(x)[kept] for x, kept in parts])
         steps = np.pad(steps, [(skipped, 0), (0, 0)], constant_values=np.nan)

@@ -7,15 +7,16 @@ import signal
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, Future
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from typing import Any
 
 from mer_tf.errors import AudioError, MerError, UsageError
 
-_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-_WORTH_A_POOL, _LARGEST_CHUNK = 8, 4
 WORKERS = "MER_TF_WORKERS"
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", WORKERS), "1")
+_WORTH_A_POOL, _LARGEST_CHUNK = 8, 4
+_AHEAD = 4
 
 
 def workers() -> int:
@@ -31,6 +32,21 @@ def workers() -> int:
     if multiprocessing.parent_process() is not None:
         return 1
     return int(chosen or loky.cpu_count())
+
+
+def alongside[Item, Result](
+    function: Callable[[Item], Result], items: Iterable[Item], prepare: Callable[[], object]
+) -> Generator[Result]:
+    """`function` of each item, on a spare core while this thread makes the next items.
+
+    `prepare` runs there first, to do early what `function` would otherwise do on its first call.
+    """
+    if os.environ.get(WORKERS) == "1" or os.process_cpu_count() == 1:
+        yield from map(function, items)
+        return
+    with ThreadPoolExecutor(1) as spare:
+        spare.submit(prepare)
+        yield from spare.map(function, items, buffersize=_AHEAD)
 
 
 def map_files[Item, Result](
@@ -65,8 +81,15 @@ def _in_pool[Item, Result](
 
     # loky neither forks TensorFlow's threads nor runs the caller's script again.
     pool = loky.get_reusable_executor(count := workers(), timeout=20, **_how_to_start())
-    size = max(1, min(_LARGEST_CHUNK, expected // (8 * count)))
-    chunks = iter(lambda: list(itertools.islice(items, size)), [])
+
+    def sizes() -> Iterator[int]:
+        """They shrink towards the end, so that the workers finish together."""
+        left = expected
+        while True:
+            yield (size := max(1, min(_LARGEST_CHUNK, left // (4 * count))))
+            left -= size
+
+    chunks = itertools.takewhile(bool, (list(itertools.islice(items, size)) for size in sizes()))
     jobs = (pool.submit(_apply, function, chunk, os.getcwd()) for chunk in chunks)
     waiting: deque[Future[list[Result | AudioError]]] = deque(itertools.islice(jobs, 3 * count))
     try:

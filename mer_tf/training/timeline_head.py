@@ -37,7 +37,9 @@ def frames_describer(
     encode = tf.function(frames, autograph=False).get_concrete_function(tf.TensorSpec([None]))
 
     def to_record(music: FloatArray) -> Record:
-        runs = layout.frames([music], lambda cut: encode(tf.constant(cut.samples)).numpy())
+        runs = layout.joined(
+            (x, encode(tf.constant(x.samples)).numpy()) for x in layout.cut([music])
+        )
         return {"frames": np.concatenate(list(runs))}
 
     settings = [
