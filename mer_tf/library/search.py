@@ -47,15 +47,18 @@ class Query:
 
 def find(database: sqlite3.Connection, query: Query) -> list[int]:
     """The ids of the best matches, in order. Without any wish, they are in the order of their paths."""
+    if query.like is not None:
+        alike, distances = _distances(database, query.like)
+        if not (query.mood or query.text or query.near or query.emotion or query.path):
+            return list(alike[np.argsort(distances, stable=True)[: query.count]].tolist())
     ids, plane, share = points(database, query.text, query.emotion)
     kept = in_mood(query.mood, *plane.T) if query.mood else np.ones(len(ids), bool)
     costs = [-share] if query.emotion else []
     if query.near:
         costs.append(np.square(plane - query.near).sum(axis=1))
     if query.like is not None:
-        costs.append(distances := _distances(database, query.like, ids))
-        # The song itself and its copies are at no distance, and another model's songs at none that is known.
-        kept &= distances > 1e-6 * np.square(query.like).sum()
+        kept &= np.isin(ids, alike)
+        costs.append(np.append(distances, np.nan)[np.searchsorted(alike, ids)])
     if query.mood and not costs and not query.path:
         costs.append(np.square(plane - MOODS[query.mood]).sum(axis=1))
     ids, plane, costs = ids[kept], plane[kept], [cost[kept] for cost in costs]
@@ -89,17 +92,23 @@ def points(
     return table[:, 0].astype(int), table[:, 1:3], table[:, 3]
 
 
-def _distances(database: sqlite3.Connection, embedding: FloatArray, ids: IntArray) -> FloatArray:
-    """(songs,), squared, from (width,). They are NaN for songs that an earlier model scored."""
-    rows = database.execute(f"SELECT id, data FROM embeddings WHERE id NOT IN ({scorer.STALE})")
-    found = np.full(len(ids), np.nan)
-    while len(ids) and (some := rows.fetchmany(_ROWS_AT_A_TIME)):
+def _distances(database: sqlite3.Connection, embedding: FloatArray) -> tuple[IntArray, FloatArray]:
+    """From (width,): sorted ids and their squared distances, each (songs,).
+
+    The song itself and its copies are left out, and so are songs that an earlier model scored.
+    """
+    rows = database.execute(
+        f"SELECT id, data FROM embeddings WHERE id NOT IN ({scorer.STALE}) ORDER BY id"
+    )
+    ids, found = list[int](), [np.zeros(0)]
+    while some := rows.fetchmany(_ROWS_AT_A_TIME):
         numbers, data = zip(*some, strict=True)
         apart = np.frombuffer(b"".join(data), songs.EMBEDDING).reshape(len(some), -1) - embedding
-        places = np.searchsorted(ids, numbers).clip(max=len(ids) - 1)
-        is_wanted = ids[places] == numbers
-        found[places[is_wanted]] = np.einsum("ij,ij->i", apart, apart)[is_wanted]
-    return found
+        ids += numbers
+        found.append(np.vecdot(apart, apart))
+    distances = np.concatenate(found)
+    is_other = distances > 1e-6 * np.square(embedding).sum()
+    return np.array(ids, int)[is_other], distances[is_other]
 
 
 def _journey(
