@@ -1,5 +1,6 @@
 """What the benchmarks share: where the rated music is, timing, and printing tables."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -10,6 +11,9 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
 MER_TF = str(Path(sys.executable).with_name("mer-tf"))
+
+# pip compiles what it installs, but not a checkout, and Python may have been told to keep no bytecode.
+compileall.compile_dir(ROOT / "mer_tf", quiet=1)
 
 
 def data(name: str) -> Path:

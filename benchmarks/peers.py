@@ -44,17 +44,25 @@ def answers(paths: list[Path]) -> np.ndarray:
 
 
 def speed() -> None:
+    """The two take turns, so that a slow minute of the machine falls on both."""
     songs = audio.find_audio(common.data("stereo-60s"))
     seconds = SONGS * np.mean([len(audio.load(path)) for path in songs]) / SAMPLE_RATE
-    rows = []
+    commands = {"mer_tf": [common.MER_TF, "predict"], "vibenet": [VIBENET]}
+
+    def medians(argument: Path, rounds: int) -> np.ndarray:
+        runs = [[common.run(*x, argument) for x in commands.values()] for _ in range(rounds)]
+        return np.median(runs, axis=0)
+
     with tempfile.TemporaryDirectory() as scratch:
-        folder = common.linked(Path(scratch, "songs"), songs, SONGS)
-        for name, command in (("mer_tf", [common.MER_TF, "predict"]), ("vibenet", [VIBENET])):
-            cold = sorted(common.run(*command, songs[0]) for _ in range(7))[3]
-            whole = min(common.run(*command, folder).seconds for _ in range(2))
-            rows.append(
-                [name, f"{seconds / whole:.0f}", f"{cold.seconds:.2f}", f"{cold.megabytes:.0f}"]
-            )
+        cold = medians(songs[0], 15)
+        whole = medians(common.linked(Path(scratch, "songs"), songs, SONGS), 3)[:, 0]
+    rows = [
+        [name, f"{seconds / folder:.0f}", f"{one:.2f}", f"{megabytes:.0f}"]
+        for name, folder, (one, megabytes) in zip(commands, whole, cold, strict=True)
+    ]
+    rows.append(
+        ["Times as fast", f"{whole[1] / whole[0]:.1f}", f"{cold[1, 0] / cold[0, 0]:.1f}", ""]
+    )
     common.print_table(
         ["", f"Times real time, {SONGS} songs", "Cold start, s", "Cold start, MB"], rows
     )
