@@ -7,6 +7,9 @@ import numpy as np
 from mer_tf.backend import Tensor, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 
+_LEAST_PHASES = 16
+"""A convolution with fewer outputs leaves a processor's vector units idle."""
+
 
 def decibels(power: Tensor) -> Tensor:
     """Of a power of any shape."""
@@ -43,7 +46,7 @@ class FilterBank:
         # negative frequencies, so the second step computes those instead.
         residues = np.arange(rows // 2 + 1)
         first = np.exp(-2j * np.pi * np.outer(np.arange(rows), residues) / rows)
-        self.first = np.hstack([first.real, first.imag]).astype(np.float32)
+        self.first = np.dstack([first.real, first.imag]).reshape(rows, -1).astype(np.float32)
 
         highest = np.flatnonzero(bank.any(axis=0))[-1]
         reach = highest // rows + 1
@@ -62,29 +65,45 @@ class FilterBank:
     def __call__(self, audio: Tensor) -> Tensor:
         """(batch, samples) to (batch, 1 + samples // hop_length, bands)."""
         residues, depth, width = self.second.shape
-        padded = tf.pad(audio, [[0, 0], [self.n_fft // 2, self.n_fft // 2]])
-        frames = tf.signal.frame(padded, self.n_fft, self.hop_length) * self.window
-        x = tf.transpose(tf.reshape(frames, [-1, self.rows, depth // 2]), [0, 2, 1])
-        x = tf.matmul(tf.reshape(x, [-1, self.rows]), self.first)
-        x = tf.transpose(tf.reshape(x, [-1, depth, residues]), [2, 0, 1])
+        frames = tf.reshape(self._frames(audio) * self.window, [-1, self.rows, depth // 2])
+        x = tf.matmul(tf.transpose(frames, [0, 2, 1]), self.first)
+        x = tf.transpose(tf.reshape(x, [-1, residues, 2]), [1, 0, 2])
+        x = tf.reshape(x, [residues, -1, depth])
         x = tf.square(tf.matmul(x, self.second))
         power = tf.transpose(x[..., : width // 2] + x[..., width // 2 :], [1, 0, 2])
         power = tf.reshape(power, [-1, len(self.bank)])
         bands = tf.matmul(tf.sqrt(power) if self.magnitude else power, self.bank)
         return tf.reshape(bands, [tf.shape(audio)[0], -1, self.bank.shape[1]])
 
+    def _frames(self, audio: Tensor) -> Tensor:
+        """(batch, samples) to (batch, frames, n_fft)."""
+        half, hop = self.n_fft // 2, self.hop_length
+        if hop != half:
+            return tf.signal.frame(tf.pad(audio, [[0, 0], [half, half]]), self.n_fft, hop)
+        # Joining neighbours copies the audio half as often as `tf.signal.frame` does.
+        hops = _in_rows(audio, hop, before=hop, rows=tf.shape(audio)[1] // hop + 2)
+        return tf.concat([hops[:, :-1], hops[:, 1:]], axis=2)
+
 
 def resample(audio: Tensor, rate: int, *, zeros: int = 32) -> Tensor:
     """(batch, samples) at 22,050 Hz to a lower rate, by a Kaiser-windowed polyphase filter."""
     divisor = math.gcd(SAMPLE_RATE, rate)
-    up, down = rate // divisor, SAMPLE_RATE // divisor
+    copies = math.ceil(_LEAST_PHASES * divisor / rate)
+    up, down = copies * rate // divisor, copies * SAMPLE_RATE // divisor
     cutoff = 0.955 * up / down
     reach = math.ceil(zeros / cutoff)
-    offsets = np.arange(-reach, down + reach)[:, None] - np.arange(up) * down / up
+    span = 1 + math.ceil(2 * reach / down)
+    offsets = np.arange(span * down)[:, None] - reach - np.arange(up) * down / up
     taper = np.i0(9 * np.sqrt(np.clip(1 - (offsets / reach) ** 2, 0, None))) / np.i0(9)
     kernel = (cutoff * np.sinc(cutoff * offsets) * taper * (abs(offsets) < reach)).astype("float32")
-    padded = tf.pad(audio, [[0, 0], [reach, reach + down]])
-    phases = tf.nn.conv1d(padded[..., None], kernel[:, None, :], down, "VALID")
     samples = tf.shape(audio)[1]
+    rows = _in_rows(audio, down, before=reach, rows=samples // down + span)
+    phases = tf.nn.conv1d(rows, kernel.reshape(span, down, up), 1, "VALID")
     length = samples // down * up + (samples % down * up + down - 1) // down
     return tf.reshape(phases, [tf.shape(audio)[0], -1])[:, :length]
+
+
+def _in_rows(audio: Tensor, width: int, *, before: int, rows: Tensor) -> Tensor:
+    """(batch, samples) to (batch, rows, width), with so many zeros `before` it and the rest behind."""
+    padded = tf.pad(audio, [[0, 0], [before, rows * width - before - tf.shape(audio)[1]]])
+    return tf.reshape(padded, [tf.shape(audio)[0], -1, width])
