@@ -3,6 +3,7 @@
 import contextlib
 import io
 import itertools
+import operator
 import os
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -141,9 +142,8 @@ def default_track(container: Any) -> Any:
 
 def converted(frames: Iterable[av.AudioFrame], seconds: float = 0) -> Iterator[FloatArray]:
     """Blocks of shape (samples,): of the usual size, or of about so many `seconds`."""
-    for (rate, channels, _), run in itertools.groupby(
-        frames, lambda frame: (frame.sample_rate, frame.layout.nb_channels, frame.format.name)
-    ):
+    kind = operator.attrgetter("sample_rate", "layout.nb_channels", "format.name")
+    for (rate, channels, _), run in itertools.groupby(frames, kind):
         yield from Converter(rate).all_of(_gather(run, channels, seconds * rate or BLOCK))
 
 

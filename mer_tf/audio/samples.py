@@ -1,5 +1,6 @@
 """Samples of any type, channels and rate, to mono float32 at 22,050 Hz."""
 
+import math
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -16,8 +17,8 @@ BLOCK = 65_536
 """Samples handled at a time."""
 _REVERSED = -0.45
 """Channels that correlate below this have opposite polarity. Spaced microphones reach about -0.35."""
-_POLARITY_MEMORY = 0.9
-"""What one block leaves of the evidence before it."""
+_POLARITY_MEMORY, _POLARITY_STRIDE = 20_000, 31
+"""The evidence is every so many samples, and fades to 1/e over this many of those."""
 
 
 def by_channel(samples: ArrayLike, *, channels_last: bool = False) -> np.ndarray:
@@ -52,7 +53,7 @@ class Converter:
                 f"a sample rate of {rate} Hz is outside {MIN_RATE}..{MAX_RATE}; resample"
             )
         self._resampler = soxr.ResampleStream(rate, SAMPLE_RATE, 1) if rate != SAMPLE_RATE else None
-        self._covariance = np.zeros((1, 1))
+        self._moments, self._next = np.zeros((0, 0)), 0
 
     def __call__(self, block: np.ndarray) -> FloatArray:
         """(channels, samples) to (samples,)."""
@@ -64,16 +65,23 @@ class Converter:
             channels = channels / full_scale - (block.dtype.kind == "u")
         elif not np.isfinite(channels).all():
             raise AudioError("holds NaN or infinite samples; mend the audio")
-        mono = channels[0]
-        if len(channels) > 1:
-            some = channels[:, ::31].astype(float)
-            some -= some.mean(axis=1, keepdims=True)
-            is_as_before = len(self._covariance) == len(channels)
-            self._covariance = some @ some.T + (
-                _POLARITY_MEMORY * self._covariance if is_as_before else 0
-            )
-            mono = mixing_weights(np, self._covariance).astype(np.float32) @ channels
+        mono = self._weights(channels) @ channels if len(channels) > 1 else channels[0]
         return np.asarray(self._resampler.resample_chunk(mono) if self._resampler else mono)
+
+    def _weights(self, channels: FloatArray) -> FloatArray:
+        """(channels,), from (channels, samples) and all before them, in pieces of any size."""
+        some = channels[:, self._next :: _POLARITY_STRIDE]
+        self._next = (self._next - channels.shape[1]) % _POLARITY_STRIDE
+        # With a row of ones, the products hold the count and the sums too.
+        rows = np.ones((1 + len(some), some.shape[1]))
+        rows[1:] = some
+        earlier = self._moments if len(self._moments) == len(rows) else 0
+        self._moments = rows @ rows.T + earlier * math.exp(-some.shape[1] / _POLARITY_MEMORY)
+        count, sums = self._moments[0, 0], self._moments[1:, :1]
+        covariance = count * self._moments[1:, 1:] - sums * sums.T
+        if covariance.min() >= 0:
+            return np.full(len(some), 1 / len(some), np.float32)
+        return np.asarray(mixing_weights(np, covariance), np.float32)
 
     def rest(self) -> FloatArray:
         """The (samples,) that the resampler still holds at the end."""

@@ -25,8 +25,6 @@ class Live:
 
     def __init__(self, model: Model, sample_rate: int) -> None:
         self._model, self._converter = model, samples.Converter(sample_rate)
-        # The downmix needs more than a few samples to see a reversed channel.
-        self._raw, self._least = np.zeros((1, 0)), sample_rate // 20
         self._waiting = self._window = np.zeros(0, np.float32)
         self._frames: FloatArray | None = None
         self._steps: FloatArray = np.zeros((0, 2), np.float32)
@@ -37,28 +35,19 @@ class Live:
         """The values that (samples,) or (samples, channels) complete. There may be none."""
         if self._is_closed:
             raise UsageError("this timeline was closed; begin another with live()")
-        block, values = samples.by_channel(more, channels_last=True), []
-        if (block.dtype, len(block)) != (self._raw.dtype, len(self._raw)):
-            values, self._raw = self._convert(), block[:, :0]
-        self._raw = np.hstack([self._raw, block])
-        return self._timeline(
-            values + (self._convert() if self._raw.shape[1] >= self._least else [])
-        )
+        blocks = samples.in_blocks(samples.by_channel(more, channels_last=True))
+        return self._timeline([x for block in blocks for x in self._hear(self._converter(block))])
 
     def close(self) -> Timeline:
         """The last values, once no more samples will come."""
         if self._is_closed:
             return self._timeline([])
-        self._is_closed, values = True, self._convert() + self._hear(self._converter.rest())
+        self._is_closed, values = True, self._hear(self._converter.rest())
         return self._timeline(values + [self._finished(step) for step in self._steps[-1:]])
 
     def _timeline(self, values: list[FloatArray]) -> Timeline:
         before, self._told = self._told, self._told + len(values)
         return Timeline.of(np.array(values, np.float32).reshape(-1, 2), after=before)
-
-    def _convert(self) -> list[FloatArray]:
-        blocks, self._raw = samples.in_blocks(self._raw), self._raw[:, :0].copy()
-        return [value for block in blocks for value in self._hear(self._converter(block))]
 
     def _hear(self, mono: FloatArray) -> list[FloatArray]:
         """(samples,) to a (2,) for each step before one that they complete."""
