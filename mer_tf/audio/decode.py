@@ -32,8 +32,6 @@ _CONTAINER_OPTIONS = {
     "dsf,iff,au,ac3,eac3,dts,truehd,amr,avi,flv,mpeg,mpegts,rm",
     "protocol_whitelist": "none",
 }
-# Before version 19, PyAV refuses a file whose tags are not UTF-8 unless it is told otherwise.
-_LENIENT_TAGS: dict[str, Any] = {"metadata_errors": "ignore"} if av.__version__ < "19" else {}
 _LOST_SECONDS, _LOST_SHARE = 0.25, 0.05
 """A file that loses more than both is damaged."""
 
@@ -129,7 +127,7 @@ def opened_container(
     file: Any, options: dict[str, str] | None = None, kind: str | None = None
 ) -> Any:
     """A demuxer that can read nothing but this open file."""
-    return av.open(file, "r", kind, options=_CONTAINER_OPTIONS | (options or {}), **_LENIENT_TAGS)
+    return av.open(file, "r", kind, options=_CONTAINER_OPTIONS | (options or {}))
 
 
 def default_track(container: Any) -> Any:
