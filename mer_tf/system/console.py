@@ -1,6 +1,7 @@
 """Messages and progress bars. They go to standard error; standard output is for results."""
 
 import contextlib
+import itertools
 import os
 import sys
 import threading
@@ -30,6 +31,9 @@ def progress[Item](items: Iterable[Item], description: str, total: int) -> Itera
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
+        # The bar has threads, which would keep worker processes from starting the quick way.
+        items = iter(items)
+        items = itertools.chain(list(itertools.islice(items, 1)), items)
         with Progress(
             *Progress.get_default_columns(),
             MofNCompleteColumn(),

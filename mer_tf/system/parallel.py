@@ -1,20 +1,22 @@
 """Work on many files with all cores. Decoding holds the interpreter lock, so it takes processes."""
 
+import contextlib
 import itertools
 import operator
 import os
 import signal
+import sys
 import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from typing import Any
+from typing import Any, cast
 
 from mer_tf.errors import AudioError, MerError, UsageError
 
 WORKERS = "MER_TF_WORKERS"
-_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", WORKERS), "1")
+_ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 _WORTH_A_POOL, _LARGEST_CHUNK = 8, 4
 _AHEAD = 4
 
@@ -71,17 +73,26 @@ def map_files[Item, Result](
         if len(first) < (2 if eager else _WORTH_A_POOL) or workers() == 1:
             yield from (attempt(function, item) for item in every)
         else:
-            yield from _in_pool(function, every, expected)
+            with _pool(count := workers()) as pool:
+                yield from _in_pool(pool, count, function, every, expected)
+
+
+def _pool(count: int) -> contextlib.AbstractContextManager[Any]:
+    """A copy of this process saves each worker its imports, but only one without threads can be copied."""
+    import multiprocessing
+
+    import loky
+
+    if sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1:
+        fork = multiprocessing.get_context("fork")
+        return cast(Any, loky.ProcessPoolExecutor(count, context=fork, **_how_to_start()))
+    # Unlike multiprocessing's own new processes, loky's do not run the caller's script again.
+    return contextlib.nullcontext(loky.get_reusable_executor(count, timeout=20, **_how_to_start()))
 
 
 def _in_pool[Item, Result](
-    function: Callable[[Item], Result], items: Iterator[Item], expected: int
+    pool: Any, count: int, function: Callable[[Item], Result], items: Iterator[Item], expected: int
 ) -> Iterator[Result | AudioError]:
-    import loky
-
-    # loky neither forks TensorFlow's threads nor runs the caller's script again.
-    pool = loky.get_reusable_executor(count := workers(), timeout=20, **_how_to_start())
-
     def sizes() -> Iterator[int]:
         """They shrink towards the end, so that the workers finish together."""
         left = expected
@@ -118,13 +129,14 @@ def _how_to_start() -> dict[str, Any]:
 
 
 def _follow(parent: int) -> None:
-    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+    """Keep to one core, leave Ctrl-C to the parent, and end with it even if it is killed."""
 
     def watch() -> None:
         while os.getppid() == parent:
             time.sleep(0.2)
         os._exit(1)
 
+    os.environ[WORKERS] = "1"
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     if os.name == "posix":
         threading.Thread(target=watch, daemon=True).start()
