@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from helpers import RATE, music, tone
 
+from mer_tf import graphs
 from mer_tf.backend import keras, tf
 from mer_tf.errors import ModelError
-from mer_tf.export import tflite
 from mer_tf.features import hcqt, salience
 from mer_tf.features.base import RepeatUpTo
 from mer_tf.features.mel import LogMel, MusicnnMel, WhisperMel
@@ -47,7 +47,7 @@ def test_every_front_end_saves_exports_and_ignores_its_batch(kind, tmp_path):
         of(keras.saving.load_model(tmp_path / "model.keras"), samples), expected, **close
     )
     lite = LiteFunction(
-        tflite.convert(lambda audio: {"x": model(audio)}, [tf.TensorSpec([1, None])], model)
+        graphs.to_tflite(lambda audio: {"x": model(audio)}, [tf.TensorSpec([1, None])], model)
     )
     np.testing.assert_allclose(lite(samples)["x"], expected, **close)
     assert np.isfinite(lite(np.zeros(RATE, "f4"))["x"]).all()

@@ -8,8 +8,8 @@ import pytest
 from helpers import mer_tf_command, python, recipe
 from test_faults import snapshot
 
+from mer_tf import graphs
 from mer_tf.errors import UsageError
-from mer_tf.export import tflite
 from mer_tf.reports import rating_kit
 from mer_tf.settings import Settings
 from mer_tf.system import files
@@ -161,8 +161,8 @@ def test_a_ctrl_c_that_a_library_swallows_still_stops_an_export(timbre_run, tmp_
         def __del__(self):
             signal.raise_signal(signal.SIGINT)
 
-    save = tflite.save
-    monkeypatch.setattr(tflite, "save", lambda *arguments: (Swallowing(), save(*arguments))[1])
+    save = graphs.save
+    monkeypatch.setattr(graphs, "save", lambda *arguments: (Swallowing(), save(*arguments))[1])
     earlier = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         mer_tf_command("export", "--model", timbre_run / "model", "--out", tmp_path).failed(130)

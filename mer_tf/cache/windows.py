@@ -5,26 +5,29 @@ import itertools
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from pathlib import Path
 
 import numpy as np
 
-from mer_tf import audio
+from mer_tf import audio, graphs
 from mer_tf.audio.rerecording import windows_of
 from mer_tf.audio.windows import Window
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import records
 from mer_tf.cache.filling import fetch
+from mer_tf.cache.in_worker import features_of
 from mer_tf.conventions import SAMPLE_RATE, FloatArray, IntArray
 from mer_tf.datasets import Song, Unreadable, splits
 from mer_tf.errors import AudioError
 from mer_tf.features.base import FrontEnd, RepeatUpTo
 from mer_tf.settings import Data
-from mer_tf.system import parallel
+from mer_tf.system import files, parallel
 
 _LONGEST_AUTO_SECONDS = 29
 """The length of the thesis's clips."""
 _SONGS_FOR_A_MEDIAN = 33
 _BATCH = 32
+_ONE_WINDOW = tf.TensorSpec([1, None], name="audio")
 
 
 @dataclass(frozen=True)
@@ -91,8 +94,7 @@ class Examples:
 def _unpadded_batches(features: Iterable[FloatArray]) -> Iterator[FloatArray]:
     """Runs of equally long (frames, bins) windows, stacked: padding would change their statistics."""
     for _, equally_long in itertools.groupby(features, len):
-        while batch := list(itertools.islice(equally_long, _BATCH)):
-            yield np.stack(batch)
+        yield from map(np.stack, itertools.batched(equally_long, _BATCH, strict=False))
 
 
 @functools.lru_cache(maxsize=8)
@@ -127,13 +129,15 @@ class Extractor:
     """Windows of one song."""
 
     def __call__(self, songs: Sequence[Song]) -> Examples:
-        found = fetch(
-            self._cache,
-            [song.clip for song in songs],
-            audio.content_key,
-            functools.partial(windows_of, self.window, self.most),
-            functools.partial(_records, self._compute),
-        )
+        clips = [song.clip for song in songs]
+        # A network is left to TensorFlow, which may have a GPU. Any other feature is quicker in LiteRT.
+        if self.front_end.weights:
+            cut = functools.partial(windows_of, self.window, self.most)
+            finish = functools.partial(_records, self._graph)
+            found = fetch(self._cache, clips, audio.content_key, cut, finish)
+        else:
+            whole = functools.partial(features_of, self._tflite, self.window, self.most)
+            found = fetch(self._cache, clips, audio.content_key, whole, list)
         readable, by_song, unreadable = [], [], {}
         for song, result in zip(songs, found, strict=True):
             if isinstance(result, AudioError):
@@ -149,13 +153,24 @@ class Extractor:
         return records.Cache(type(self.front_end).__name__.lower(), settings)
 
     @functools.cached_property
-    def _compute(self) -> Callable[[Tensor], Tensor]:
-        """(samples,) to (frames, bins)."""
-        repeat = RepeatUpTo(self.minimum)
-        traced = tf.function(lambda x: self.front_end(repeat(x[None]))[0], autograph=False)
-        return traced.get_concrete_function(tf.TensorSpec([None]))
+    def _graph(self) -> Callable[[Tensor], dict[str, Tensor]]:
+        return graphs.traced(self._features, _ONE_WINDOW)
+
+    @property
+    def _tflite(self) -> Path:
+        """It is kept in the cache, as converting takes a second."""
+        key = files.fingerprint([self._cache.name, self.front_end.revision, self.minimum])
+        if not (path := files.cache_folder().absolute() / "front_ends" / f"{key}.tflite").exists():
+            with files.atomic(path) as draft:
+                draft.write_bytes(graphs.to_tflite(self._features, [_ONE_WINDOW]))
+        return path
+
+    def _features(self, audio: Tensor) -> dict[str, Tensor]:
+        """(1, samples) to (1, frames, bins)."""
+        return {"features": self.front_end(RepeatUpTo(self.minimum)(audio))}
 
 
-def _records(compute: Callable[[Tensor], Tensor], cuts: list[Window]) -> list[records.Record]:
-    """`compute` takes (samples,) to (frames, bins)."""
-    return [{"features": compute(tf.constant(cut.samples)).numpy()} for cut in cuts]
+def _records(
+    graph: Callable[[Tensor], dict[str, Tensor]], cuts: list[Window]
+) -> list[records.Record]:
+    return [{"features": graph(tf.constant(x.samples[None]))["features"][0].numpy()} for x in cuts]

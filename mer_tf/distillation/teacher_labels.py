@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from mer_tf import graphs
 from mer_tf.audio import content_key
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.filling import fetch
@@ -14,7 +15,6 @@ from mer_tf.datasets import Song, Unreadable
 from mer_tf.distillation import whisper
 from mer_tf.distillation.variations import EXCERPT_SAMPLES, FRONT_END, SEGMENTS, Variation, label
 from mer_tf.errors import AudioError
-from mer_tf.export import tflite
 from mer_tf.features.mel import MusicnnMel, WhisperMel
 from mer_tf.features.mel_pitch import Spectra
 from mer_tf.models import musicnn
@@ -97,5 +97,5 @@ def _convert(layer: keras.Layer, path: Path) -> None:
         return {"output": layer(audio)}
 
     path.write_bytes(
-        tflite.convert(run, [tf.TensorSpec([1, EXCERPT_SAMPLES], name="audio")], layer)
+        graphs.to_tflite(run, [tf.TensorSpec([1, EXCERPT_SAMPLES], name="audio")], layer)
     )

@@ -4,7 +4,6 @@ This runs in worker processes, with the teachers in LiteRT, and so imports no Te
 """
 
 import contextlib
-import functools
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,7 +13,7 @@ import numpy as np
 from mer_tf.audio import Clip, effects, windows
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.errors import AudioError
-from mer_tf.inference.litert import LiteFunction
+from mer_tf.inference import litert
 
 EXCERPT_SAMPLES = 10 * SAMPLE_RATE
 SEGMENTS = 4
@@ -50,15 +49,10 @@ def label(models: Path, teachers: Sequence[str], variation: Variation) -> dict[s
         samples = _other_music(samples, variation.partner, rng)
     # The student cannot hear gain, so the teachers must not either.
     samples = effects.at_level(np.resize(samples, EXCERPT_SAMPLES), _TEACHING_LEVEL_DB)
-    front_end = _loaded(models / FRONT_END)
+    front_end = litert.opened(models / FRONT_END)
     inputs = [front_end(version)["output"] for version in (samples, _degraded(samples, rng))]
-    answers = {name: _loaded(models / name)(samples)["output"] for name in teachers}
+    answers = {name: litert.opened(models / name)(samples)["output"] for name in teachers}
     return {"inputs": np.concatenate(inputs), **answers}
-
-
-@functools.cache
-def _loaded(path: Path) -> LiteFunction:
-    return LiteFunction(path.read_bytes())
 
 
 def _excerpt(clip: Clip, rng: np.random.Generator) -> FloatArray:

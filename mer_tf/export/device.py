@@ -8,7 +8,7 @@ from ai_edge_litert.interpreter import Interpreter
 
 from mer_tf.audio.windows import CONTEXT_STEPS
 from mer_tf.conventions import AXES, INTERVALS
-from mer_tf.export.trained import timeline_tflite
+from mer_tf.export.tflite import timeline_tflite
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained

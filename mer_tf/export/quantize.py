@@ -20,7 +20,7 @@ from mer_tf.audio import windows
 from mer_tf.conventions import AXES, SAMPLE_RATE, FloatArray
 from mer_tf.datasets import Dataset, Unreadable, sample, synthetic
 from mer_tf.errors import AudioError, ModelError
-from mer_tf.export.trained import window_tflite
+from mer_tf.export.tflite import window_tflite
 from mer_tf.inference.litert import LiteFunction
 from mer_tf.inference.model_folder import Card
 from mer_tf.models.trained import Trained

@@ -6,10 +6,11 @@ from pathlib import Path
 
 import numpy as np
 
+from mer_tf import graphs
 from mer_tf.backend import keras, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.datasets import synthetic
-from mer_tf.export import serving_graph, tflite, warmup
+from mer_tf.export import serving_graph, warmup
 from mer_tf.export.agreement import keras_song, require_same_song
 from mer_tf.inference import model_folder
 from mer_tf.models.trained import Trained
@@ -27,7 +28,7 @@ def write_version(
     model = model or trained.network.assemble()
     window = trained.card.window_samples
     signatures = serving_graph.signatures(trained.network, model, trained.card, any_sound)
-    tflite.save(signatures, path, model)
+    graphs.save(signatures, path, model)
     warmup.write_warmup(path, list(signatures), window)
     served = tf.saved_model.load(str(path)).signatures["serving_default"]
     for some in (samples[:SAMPLE_RATE], samples):

@@ -8,8 +8,8 @@ import numpy as np
 from mer_tf.audio import MIN_SAMPLES, gaps, windows
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES, DEFAULT, EMOTIONS, SAMPLE_RATE, SILENCE_RMS, STEP
-from mer_tf.export.tflite import traced
 from mer_tf.export.wav_graph import decoded, unless
+from mer_tf.graphs import traced
 from mer_tf.inference import pooling
 from mer_tf.inference.model_folder import Card
 from mer_tf.models.network import Network

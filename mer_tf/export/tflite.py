@@ -1,43 +1,24 @@
-"""Conversion to TFLite, with builtin operators only."""
+"""A model's two TFLite files: one for a window of audio, and one for a timeline."""
 
-import tempfile
-from collections.abc import Callable, Sequence
-from pathlib import Path
-from typing import Any
-
+from mer_tf import graphs
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import AXES
-from mer_tf.system.console import muted
+from mer_tf.models.network import Network
 
 
-def convert(
-    function: Callable[..., dict[str, Tensor]],
-    specs: Sequence[tf.TensorSpec],
-    *owners: keras.Layer,
-) -> bytes:
-    """A TFLite model of `function`, for inputs of any shape in `specs`. Its weights belong to `owners`."""
-    with tempfile.TemporaryDirectory() as folder:
-        save({"serving_default": traced(function, *specs)}, Path(folder), *owners)
-        return from_saved_model(Path(folder))
+def window_tflite(model: keras.Model, samples: int | None = None) -> bytes:
+    def score_window(audio: Tensor) -> dict[str, Tensor]:
+        return window_outputs(model(audio, training=False))
+
+    return graphs.to_tflite(score_window, [tf.TensorSpec([1, samples], name="audio")], model)
 
 
-def from_saved_model(path: Path) -> bytes:
-    with muted():
-        converter = tf.lite.TFLiteConverter.from_saved_model(str(path))
-        converter.target_spec.supported_ops = [tf.lite.OpsSet.TFLITE_BUILTINS]
-        return bytes(converter.convert())
+def timeline_tflite(network: Network, model: keras.Model, steps: int | None = None) -> bytes:
+    def score_steps(frames: Tensor) -> dict[str, Tensor]:
+        return {name: x[None] for name, x in network.timeline(frames[0]).items()}
 
-
-def traced(function: Callable[..., dict[str, Tensor]], *specs: tf.TensorSpec) -> Any:
-    """`function` as a graph, for inputs of any shape in `specs`."""
-    return tf.function(function, autograph=False).get_concrete_function(*specs)
-
-
-def save(signatures: dict[str, Any], path: Path, *owners: keras.Layer) -> None:
-    """Write a SavedModel. It tracks the bare variables, which keeps Keras's objects out of it."""
-    module = tf.Module()
-    module.weights = [variable.value for layer in owners for variable in layer.variables]
-    tf.saved_model.save(module, str(path), signatures=signatures)
+    spec = tf.TensorSpec([1, steps, model.output["frames"].shape[-1]], name="frames")
+    return graphs.to_tflite(score_steps, [spec], model)
 
 
 def window_outputs(outputs: dict[str, Tensor]) -> dict[str, Tensor]:

@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf.backend import Tensor, keras, tf
+from mer_tf.backend import keras, tf
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.export import saved_model, serving_graph, tflite
 from mer_tf.export.agreement import keras_song, require_close, require_same_song
-from mer_tf.export.tflite import window_outputs
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
-from mer_tf.models.network import Network, weights_key
+from mer_tf.models.network import weights_key
 from mer_tf.models.trained import Trained
 
+# docs/api.md tells users to take `Trained` from here.
 __all__ = ["Trained", "write_folder"]
 
 
@@ -37,9 +37,9 @@ def write_folder(trained: Trained, path: Path, music: FloatArray, *, serving: bo
     trained.memory.save(path / model_folder.SOURCE)
     if trained.ratings:
         trained.ratings.save(path / model_folder.RATINGS)
-    (path / model_folder.TFLITE).write_bytes(window_tflite(model))
+    (path / model_folder.TFLITE).write_bytes(tflite.window_tflite(model))
     if network.has_frames:
-        (path / model_folder.TIMELINE).write_bytes(timeline_tflite(network, model))
+        (path / model_folder.TIMELINE).write_bytes(tflite.timeline_tflite(network, model))
     card.write(path)
     lite = Model(path, any_sound=True)
     for length in (SAMPLE_RATE, card.window_samples * 3 // 2):
@@ -67,18 +67,3 @@ def _save_deflated(model: keras.Model, path: Path) -> None:
     ):
         for name in plain.namelist():
             packed.writestr(name, plain.read(name))
-
-
-def window_tflite(model: keras.Model, samples: int | None = None) -> bytes:
-    def score_window(audio: Tensor) -> dict[str, Tensor]:
-        return window_outputs(model(audio, training=False))
-
-    return tflite.convert(score_window, [tf.TensorSpec([1, samples], name="audio")], model)
-
-
-def timeline_tflite(network: Network, model: keras.Model, steps: int | None = None) -> bytes:
-    def score_steps(frames: Tensor) -> dict[str, Tensor]:
-        return {name: x[None] for name, x in network.timeline(frames[0]).items()}
-
-    spec = tf.TensorSpec([1, steps, model.output["frames"].shape[-1]], name="frames")
-    return tflite.convert(score_steps, [spec], model)

@@ -1,6 +1,8 @@
 """Running a TFLite file in LiteRT, one thread to a process."""
 
+import functools
 import threading
+from pathlib import Path
 from typing import Any
 
 from ai_edge_litert.interpreter import Interpreter
@@ -27,3 +29,9 @@ class LiteFunction:
                 **{name: x[None] for name, x in zip(self.inputs, example, strict=True)}
             )
         return {name: value[0] for name, value in outputs.items()}
+
+
+@functools.lru_cache(maxsize=4)
+def opened(path: Path) -> LiteFunction:
+    """For a worker process, which is given the same few files again and again."""
+    return LiteFunction(path.read_bytes())

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
+from mer_tf import graphs
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.records import Record
 from mer_tf.conventions import AXES, FloatArray
-from mer_tf.export import tflite
 from mer_tf.export.agreement import require_close
 from mer_tf.export.serving_graph import named_axes
 from mer_tf.inference import model_folder
@@ -58,8 +58,8 @@ class FeatureModel:
         }
         np.savez(path / model_folder.WEIGHTS, **weights)
         version = path / model_folder.SAVED_MODEL / "1"
-        tflite.save({"serving_default": tflite.traced(score_song, *specs)}, version, *parts)
-        (path / model_folder.TFLITE).write_bytes(content := tflite.from_saved_model(version))
+        graphs.save({"serving_default": graphs.traced(score_song, *specs)}, version, *parts)
+        (path / model_folder.TFLITE).write_bytes(content := graphs.tflite_of(version))
         card.id = weights_key(weights.values())
         card.features = names
         card.write(path)
