@@ -1,7 +1,5 @@
 """The `mer-tf` command."""
 
-import atexit
-import gc
 import os
 
 import click
@@ -34,6 +32,4 @@ def app() -> None:
 def main() -> None:
     # Scoring uses one thread in each process. Starting a pool of them would only cost time.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    # One song takes so little time that a last search for garbage would show.
-    atexit.register(gc.freeze)
     common.run(app)

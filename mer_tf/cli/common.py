@@ -3,9 +3,11 @@
 Command modules import their work inside the command, so `--help` and usage errors are quick.
 """
 
+import atexit
 import collections
 import contextlib
 import errno
+import gc
 import os
 import re
 import sys
@@ -75,6 +77,10 @@ def command(function: Callable[..., None]) -> click.Command:
 
 def run(app: click.Command) -> None:
     """Run a command, and turn what a user can mend into one line and an exit code."""
+    # Imports and tracing make millions of objects that stay, and few that only a search would free.
+    gc.set_threshold(50_000)
+    # One song takes so little time that a last search would show.
+    atexit.register(gc.freeze)
     for stream in filter(None, (sys.stdout, sys.stderr)):
         # A file's name is passed through as it is, even if it is not valid text.
         stream.reconfigure(encoding="utf-8", errors="surrogateescape")  # type: ignore[union-attr]
