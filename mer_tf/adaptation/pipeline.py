@@ -24,6 +24,8 @@ from mer_tf.training.source_summary import measure_properties
 
 MIN_SONGS = 5
 _WINDOWS_OF_A_RATED_CLIP = 64
+_SONGS_MEASURED = 150
+"""Enough to see a gap of 0.3 standard deviations in a property."""
 _ADAPTED_BEFORE = "The model was adapted to this music before, so only ratings can change it."
 
 
@@ -52,7 +54,9 @@ class Transfer:
     after: FloatArray
     results: dict[str, Any]
     notes: list[str]
-    rated: rounds.RatedClips | None = None
+    rated: rounds.RatedClips | None
+    is_changed: bool
+    """False if every answer is the start model's."""
 
 
 def prepare_target(
@@ -122,7 +126,9 @@ def transfer(
             name: domain_gap.domain_distance(memory.embedding, x) for name, x in embeddings.items()
         },
         "changes": domain_gap.what_changed(
-            (memory.embedding, memory.properties), measure_properties(inputs), **embeddings
+            (memory.embedding, memory.properties),
+            measure_properties(inputs, _SONGS_MEASURED),
+            **embeddings,
         ),
     }
     network = dataclasses.replace(base.network, branches=tuple(branches))
@@ -140,7 +146,10 @@ def transfer(
         notes=notes,
     )
     model = dataclasses.replace(model, card=card)
-    return Transfer(model, inputs, **embeddings, results=results, notes=notes, rated=rated)
+    is_changed = rated is not None or tuple(branches) != base.network.branches
+    return Transfer(
+        model, inputs, embeddings["before"], embeddings["after"], results, notes, rated, is_changed
+    )
 
 
 def tasks(model: Trained, inputs: Inputs) -> list[Task]:

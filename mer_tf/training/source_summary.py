@@ -16,12 +16,13 @@ from mer_tf.system import parallel
 from mer_tf.training.inputs import Inputs, extract
 
 _SONGS_MEASURED = 400
+"""Enough to fit a probe for each property."""
 _CHANNELS, _SONGS_IN_A_CHANNEL = 128, 2
 
 
 def summarise(network: Network, inputs: Inputs, embedding: FloatArray) -> SourceMemory:
     """`embedding` is the network's for each window of `inputs`, (windows, width)."""
-    windows, properties = inputs.windows, measure_properties(inputs)
+    windows, properties = inputs.windows, measure_properties(inputs, _SONGS_MEASURED)
     rows = np.flatnonzero(~np.isnan(properties[:, 0]))
     # Every song's first window comes before any song's second, so that each song can be known again.
     for candidates in (windows.firsts, np.arange(len(embedding))):
@@ -37,9 +38,9 @@ def summarise(network: Network, inputs: Inputs, embedding: FloatArray) -> Source
     )
 
 
-def measure_properties(inputs: Inputs) -> FloatArray:
-    """(windows, properties): NaN but for the first windows of some songs."""
-    songs = _spaced(len(inputs.songs), _SONGS_MEASURED)
+def measure_properties(inputs: Inputs, most: int) -> FloatArray:
+    """(windows, properties): NaN but for the first windows of at `most` so many songs."""
+    songs = _spaced(len(inputs.songs), most)
     measure = functools.partial(measure_clip, length=inputs.window_samples)
     measured = parallel.map_files(measure, [inputs.songs[song].clip for song in songs])
     properties = np.full((len(inputs.windows.owners), len(PROPERTIES)), np.nan)

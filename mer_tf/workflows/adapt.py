@@ -8,7 +8,7 @@ from mer_tf.adaptation.pipeline import Transfer, prepare_target, transfer
 from mer_tf.datasets import Dataset
 from mer_tf.evaluation import metrics
 from mer_tf.evaluation.agreement import agreement
-from mer_tf.evaluation.assessment import Assessment, assess, count_trained_on
+from mer_tf.evaluation.assessment import Assessment, count_trained_on
 from mer_tf.evaluation.comparison import Answers
 from mer_tf.evaluation.verdict import judge
 from mer_tf.inference.model import Model
@@ -35,10 +35,9 @@ def adapt_model(
     target = run.left_out.after(prepare_target(base, music, ratings, settings))
     done = transfer(base, target, settings, run.session)
     songs = done.inputs.songs
-    after = run.score_onto_card(run.export(done.model, folder.draft, songs), songs, "target")
-    report_transfer(
-        run, done, None, assess(unadapted, after.songs, done.model.card.known.rated), after
-    )
+    exported = run.export(done.model, folder.draft, songs)
+    before, after = run.score_target(unadapted if done.is_changed else None, exported, songs)
+    report_transfer(run, done, None, before, after)
     return run.conclude()
 
 

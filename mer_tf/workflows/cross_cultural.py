@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from mer_tf.adaptation.pipeline import prepare_target, transfer
 from mer_tf.conventions import AXES
 from mer_tf.datasets import Dataset, split_source
-from mer_tf.evaluation.assessment import Assessment, assess
+from mer_tf.evaluation.assessment import Assessment
 from mer_tf.inference import output
 from mer_tf.inference.model import Model
 from mer_tf.models.trained import Trained
@@ -64,10 +64,10 @@ def train_and_adapt(
         done = transfer(base, prepared, settings, session, trace.record if protocol else None)
         if not source:
             run.export(base, unadapted, done.inputs.songs)
-        after = run.score_onto_card(
-            run.export(done.model, adapted, done.inputs.songs), target.songs, "target"
+        exported = run.export(done.model, adapted, done.inputs.songs)
+        before, after = run.score_target(
+            Model(unadapted) if done.is_changed else None, exported, target.songs
         )
-        before = assess(Model(unadapted), after.songs, done.model.card.known.rated)
         report_transfer(run, done, held_out, before, after)
         if source and protocol:
             every_song = run.left_out.after(for_training(source, source.rated, settings))

@@ -55,7 +55,7 @@ class Run:
         write_folder(model, draft, self._some_music(songs))
         return Model(draft)
 
-    def score_onto_card(self, exported: Model, songs: Sequence[Song], name: str) -> Assessment:
+    def _score_onto_card(self, exported: Model, songs: Sequence[Song], name: str) -> Assessment:
         """Score `songs` with an export, and put the scores on its card as `name`."""
         found = self.left_out.after(assess(exported, self.readable(songs)))
         if found.scores:
@@ -63,9 +63,18 @@ class Run:
             dataclasses.replace(exported.card, scores=scores).write(exported.folder)
         return found
 
+    def score_target(
+        self, unadapted: Model | None, adapted: Model, songs: Sequence[Song]
+    ) -> tuple[Assessment, Assessment]:
+        """Score the songs before and after adaptation. If that changed nothing, give no `unadapted`."""
+        after = self._score_onto_card(adapted, songs, "target")
+        if unadapted is None:
+            return after, after
+        return assess(unadapted, after.songs, adapted.card.known.rated), after
+
     def score_source(self, exported: Model, songs: Sequence[Song]) -> Assessment:
         """Score the source's held-out songs, and each set's by the default and by its own listeners."""
-        found = self.score_onto_card(exported, songs, "source")
+        found = self._score_onto_card(exported, songs, "source")
         self.report.results["source"] = found.scores
         for name in exported.card.listeners if len(exported.card.listeners) > 1 else ():
             kept = [index for index in found.scored if found.songs[index].listeners == name]
