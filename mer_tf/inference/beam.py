@@ -101,20 +101,13 @@ class Cluster:
 
     def _check_options(self) -> None:
         """Beam drops an option that it does not know. Flink and Spark have some that only they know."""
-        from apache_beam.options import pipeline_options
+        from apache_beam.options.pipeline_options import PipelineOptions
 
-        parser = pipeline_options._BeamArgumentParser()
-        for group in pipeline_options.PipelineOptions.__subclasses__():
-            with contextlib.suppress(Exception):
-                group._add_argparse_args(parser)
-        known = [name.removeprefix("--") for name in parser._option_string_actions]
-        for name in {option.removeprefix("--").partition("=")[0] for option in self.options} - set(
-            known
-        ):
-            if (close := difflib.get_close_matches(name, known, 1, 0.8)) or self._class in (
-                _LOCAL,
-                _DASK,
-            ):
+        known = PipelineOptions([]).get_all_options()
+        given = PipelineOptions(list(self.options)).get_all_options(retain_unknown_options=True)
+        for name in sorted(given.keys() - known.keys()):
+            close = difflib.get_close_matches(name, known, 1, 0.8)
+            if close or self._class in (_LOCAL, _DASK):
                 cure = f"write {close[0]}" if close else "see Beam's pipeline options"
                 raise UsageError(f"--beam {name}: no such option; {cure}")
             say(
