@@ -85,18 +85,18 @@ def count_songs(database: sqlite3.Connection, folder: Path | bytes) -> int:
     return int(database.execute(query, below(folder)).fetchone()[0])
 
 
+def is_away(place: Path) -> bool:
+    """Whether it is missing or without any audio, as an unplugged drive's mount point is."""
+    return not any(folders.is_audio(entry.name) for entry in folders.walk(place, folders.Found()))
+
+
 def unplugged(database: sqlite3.Connection, roots: Sequence[Path]) -> list[Path]:
-    """The places that had songs, and are now missing or without any audio, as a drive's mount point is."""
+    """The outermost places below `roots` that had songs, and are away."""
     near = {place for place in known(database) if any(map(place.is_relative_to, roots))}
     # A folder that is named may lie on a drive that was scanned as a whole.
     near |= {root for root in roots if not root.exists()}
-    empty = [x for x in sorted(near) if not holds_audio(database, x) and count_songs(database, x)]
-    return [place for place in empty if not any(parent in empty for parent in place.parents)]
-
-
-def out_of_reach(database: sqlite3.Connection) -> list[Path]:
-    """Of all places, scanned now or not, those that are missing or empty."""
-    return [place for place in known(database) if next(place.glob("*"), None) is None]
+    away = [place for place in sorted(near) if is_away(place) and count_songs(database, place)]
+    return [place for place in away if not any(parent in away for parent in place.parents)]
 
 
 def drop_gone(database: sqlite3.Connection, roots: Sequence[Path], spared: Iterable[Path]) -> int:

@@ -98,7 +98,7 @@ def _waiting(database: sqlite3.Connection, which: str = "TRUE") -> Iterator[Any]
 
 def _recognise(database: sqlite3.Connection, key: str, new_roots: set[Path]) -> Tally:
     """Take from `waiting` the files whose content is known: moved, copied or only touched."""
-    tally, away = collections.Counter[str](), places.out_of_reach(database)
+    tally, away = collections.Counter[str](), list(filter(places.is_away, places.known(database)))
 
     def has_moved(old: bytes, new: bytes) -> bool:
         """A song of an unplugged drive stays, unless its folder may have got a new name."""
