@@ -180,19 +180,20 @@ def _overlap(model: Model, songs: list[Song], held_out: bool) -> list[str]:
 def _report(report: Report, estimates: Estimates) -> dict[str, dict[str, metrics.Scores]]:
     scores: dict[str, dict[str, metrics.Scores]] = {}
     for name, by_run in estimates.items():
+        agreement = None
         for run, found in by_run.items():
             if found:
                 scored, values = zip(*found, strict=True)
+                agreement = (
+                    timelines.listeners_agreement(scored) if agreement is None else agreement
+                )
                 references = [medley.ratings(len(estimate)) for medley, estimate in found]
                 own = scores.setdefault(name, {})[run] = timelines.score_timelines(
                     references, values
                 )
-                own |= timelines.listeners_agreement(scored)
-                own |= (
-                    {"delay_seconds": timelines.delay(scored, values)}
-                    if name == "medleys" and run != "one_value"
-                    else {}
-                )
+                own |= agreement
+                if name == "medleys" and run != "one_value":
+                    own["delay_seconds"] = timelines.delay(scored, values)
                 report.scores[f"{_TITLES[name]}: {_TITLES.get(run, run)}"] = own
         if name in scores:
             examples = {
