@@ -21,7 +21,7 @@ from mer_tf.training.loop import Session, State
 
 _STATISTICS_BATCH = 32
 
-Watcher = Callable[[Branch, int, FloatArray], None]
+type Watcher = Callable[[Branch, int, FloatArray], None]
 """Is shown each checkpoint's iteration and its representations of the target, and has no say."""
 
 

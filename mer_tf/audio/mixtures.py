@@ -18,7 +18,7 @@ class Mixture(Altered):
 
     def other_at(self, decibels: float, speech: FloatArray, length: int) -> FloatArray:
         """(length,) of the other sound, at this level against the speech, (samples,)."""
-        samples = np.resize(windows.spread(Clip(self.other), length, most=1)[0].samples, length)
+        samples = np.resize(windows.opening(Clip(self.other), length), length)
         return effects.at_level(samples, decibels) * effects.rms(speech)
 
 

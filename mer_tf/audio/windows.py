@@ -182,3 +182,8 @@ def spread(clip: audio.Clip, length: int, most: int) -> list[Window]:
     if not kept:
         raise AudioError(f"{clip.path}: {SILENT}")
     return kept
+
+
+def opening(clip: audio.Clip, length: int) -> FloatArray:
+    """The first of `spread`, (samples,)."""
+    return spread(clip, length, 1)[0].samples

@@ -76,6 +76,10 @@ class Song:
         return self.excerpt or self.path
 
     @property
+    def is_for_training(self) -> bool:
+        return self.split in ("", "train")
+
+    @property
     def every_response(self) -> list[Response]:
         """As they were given, before a listener's repeats were averaged."""
         return [part for one in self.responses for part in one.repeats or [one]]

@@ -125,7 +125,7 @@ def by_listeners(songs: Sequence[Song]) -> dict[str, list[Song]]:
 
 
 def _split_set(songs: Sequence[Song], fraction: float, seed: int) -> Split:
-    training = [song for song in songs if song.split in ("", "train")]
+    training = [song for song in songs if song.is_for_training]
     for name in ("validation", "test"):
         if scored := [song for song in songs if song.split == name]:
             return Split(training, scored)

@@ -15,7 +15,7 @@ from mer_tf.audio.encode import encode
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.system import files
 
-Style = Literal["keys", "strings"]
+type Style = Literal["keys", "strings"]
 
 NOTICE = "The music and its ratings are synthetic. The scores say nothing about real music."
 _SCALES = {True: (0, 2, 4, 5, 7, 9, 11), False: (0, 2, 3, 5, 7, 8, 10)}

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
+from numpy.random import Generator
 from scipy import signal
 
 from mer_tf.audio import effects
@@ -18,8 +19,7 @@ from mer_tf.datasets import synthetic
 from mer_tf.datasets.synthetic_voices import calls, cries, drift, log_uniform, singing
 from mer_tf.system import files
 
-Generator = np.random.Generator
-Sound = Callable[[FloatArray, Generator], FloatArray]
+type Sound = Callable[[FloatArray, Generator], FloatArray]
 
 _REVISION = 2
 """Part of the folder's name in the cache: raise it when a sound changes."""

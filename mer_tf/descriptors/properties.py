@@ -16,7 +16,7 @@ PROPERTIES = {
 
 def measure_clip(clip: Clip, length: int) -> FloatArray:
     """The properties, (4,), of a song's first sounding window of `length` samples."""
-    return measure(windows.spread(clip, length, 1)[0].samples)
+    return measure(windows.opening(clip, length))
 
 
 def measure(samples: FloatArray) -> FloatArray:

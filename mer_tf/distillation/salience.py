@@ -37,7 +37,7 @@ def _train(taught: Examples, rounds: int, session: Session) -> keras.Model:
     transform = tf.function(hcqt.HarmonicCQT(), input_signature=[tf.TensorSpec([1, None])])
     clips = []
     for song, salience in zip(taught.songs, taught.features().as_numpy_iterator(), strict=True):
-        inputs = transform(windows.spread(song.clip, _WINDOW, 1)[0].samples[None])[0].numpy()
+        inputs = transform(windows.opening(song.clip, _WINDOW)[None])[0].numpy()
         clips.append(np.dstack([inputs, salience[: len(inputs)]]).astype(np.float16))
     ends = np.cumsum([len(clip) for clip in clips])
     starts = np.concatenate(

@@ -13,8 +13,8 @@ import numpy as np
 
 from mer_tf.conventions import AXES, FloatArray
 
-Metric = Callable[[FloatArray, FloatArray], Any]
-Scores = dict[str, Any]
+type Metric = Callable[[FloatArray, FloatArray], Any]
+type Scores = dict[str, Any]
 """`{axis: {metric: number}, "intervals": {axis: {metric: [low, high]}}, "songs": n}`."""
 
 COVERAGE = 0.8

@@ -25,7 +25,7 @@ from mer_tf.inference.litert import LiteFunction
 from mer_tf.inference.model_folder import Card
 from mer_tf.models.trained import Trained
 
-Precision = Literal["float32", "float16", "int8"]
+type Precision = Literal["float32", "float16", "int8"]
 
 MOST_ERROR = 0.03
 _SONGS = 60

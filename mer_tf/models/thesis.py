@@ -7,7 +7,7 @@ from mer_tf.models.layers import ClipWeights, Standardise, StatisticsPooling
 
 layers = keras.layers
 
-Convolutions = Sequence[tuple[int, int]]
+type Convolutions = Sequence[tuple[int, int]]
 """(width, stride) of each layer."""
 
 TIMBRE: Convolutions = ((4, 3), (4, 2), (3, 3), (3, 3), (2, 2))

@@ -57,8 +57,6 @@ def cross_cultural(
         source, target = [str(demo_corpus("keys", 120))], demo_corpus("strings", 60)
     rated = read_sources(source, source_scale, timelines=True) if source else None
     music = read_dataset(target, scale) if target else None
-    if rated:
-        rated.require_ratings()
     if settings.protocol.enabled:
         if not rated or not music or ratings:
             raise UsageError(

@@ -43,7 +43,6 @@ def distill(
 
     settings = load_settings(Distillation, config, seed)
     music = read_sources(source, source_scale, timelines=True)
-    music.require_ratings()
     sounds = [read_audio(folder) for folder in not_music]
     for dataset in sounds:
         dataset.require_audio()
@@ -55,13 +54,7 @@ def distill(
     with run_folder.running(request, settings, key) as folder:
         from mer_tf.workflows.distill import build_model
 
-        left_out = build_model(
-            music,
-            sounds,
-            settings,
-            keep_encoder,
-            folder,
-        )
+        left_out = build_model(music, sounds, settings, keep_encoder, folder)
     run_folder.announce(out, out / "model")
     common.finish(left_out.songs)
 

@@ -24,7 +24,7 @@ def distill_salience(
 
     datasets = [read_dataset(folder) for folder in source]
     music = [song for dataset in datasets for song in dataset.songs]
-    drawn = sample([song for song in music if song.split in ("", "train")], songs, 0)
+    drawn = sample([song for song in music if song.is_for_training], songs, 0)
 
     if out.suffix.lower() != ".npz":
         raise UsageError(f"--out {out}: end the name with .npz")

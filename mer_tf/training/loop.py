@@ -17,7 +17,7 @@ from mer_tf.system import files
 from mer_tf.system.console import progress, say
 from mer_tf.training.monitor import Monitor
 
-Logs = dict[str, float]
+type Logs = dict[str, float]
 
 
 @dataclass

@@ -32,9 +32,7 @@ def build_model(
     if keep_encoder:
         encoder = DistilledEncoder.bundled()
     else:
-        unrated = [
-            song for song in music.songs if song.rating is None and song.split in ("", "train")
-        ]
+        unrated = [song for song in music.songs if song.rating is None and song.is_for_training]
         heard = music.songs if settings.student.hear_all else training + unrated
         labels = run.left_out.after(label_songs(heard, settings.student, settings.seed))
         encoder = distil(labels, settings.student, session.stage("distillation"))

@@ -34,9 +34,9 @@ from mer_tf.workflows.left_out import LeftOut
 from mer_tf.workflows.run import Run
 from mer_tf.workflows.run_folder import RunFolder
 
-Sets = dict[str, list[Medley]]
+type Sets = dict[str, list[Medley]]
 """What to score, by the name of the set."""
-Estimates = dict[str, dict[str, list[tuple[Medley, FloatArray]]]]
+type Estimates = dict[str, dict[str, list[tuple[Medley, FloatArray]]]]
 """By scored set, then by run."""
 
 _TITLES = {

@@ -114,7 +114,7 @@ class Run:
         """(samples,)."""
         for song in self.readable(songs):
             try:
-                return windows.spread(song.clip, _SAMPLES_TO_CHECK, most=1)[0].samples
+                return windows.opening(song.clip, _SAMPLES_TO_CHECK)
             except AudioError as error:
                 self.left_out.add({song.path: str(error)})
         raise AudioError("no song is left to check the exports on; check the files")

@@ -25,7 +25,7 @@ from mer_tf.training.monitor import Monitor
 from mer_tf.training.pretraining import fit_network, pretrain
 from mer_tf.workflows.left_out import LeftOut
 
-Space = dict[str, tuple[float, float]]
+type Space = dict[str, tuple[float, float]]
 """Settings to search, each between these multiples of its given value."""
 
 _KERNEL: Space = {"kernel_width": (1 / 8, 8)}

@@ -22,7 +22,7 @@ from mer_tf.training.inputs import Inputs
 from mer_tf.training.loop import Session
 from mer_tf.training.pretraining import fit_network
 
-ByMethod = dict[str, Estimates]
+type ByMethod = dict[str, Estimates]
 
 
 @dataclasses.dataclass(frozen=True)

@@ -39,4 +39,4 @@ def _statistics(frames: FloatArray) -> FloatArray:
 
 def of_first_window(length: int, clips: Sequence[Clip]) -> dict[str, FloatArray]:
     """`timbre_and_pitch`, (1, n) each, of a song's first `length` samples. For a worker process."""
-    return timbre_and_pitch(windows.spread(clips[0], length, 1)[0].samples)
+    return timbre_and_pitch(windows.opening(clips[0], length))

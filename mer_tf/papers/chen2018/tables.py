@@ -17,9 +17,9 @@ from mer_tf.reports.report import Report
 from mer_tf.reports.tables import METRIC_NAMES, Table
 from mer_tf.system import files
 
-Estimates = dict[str, FloatArray]
+type Estimates = dict[str, FloatArray]
 """(songs, 2) for each feature, or for a combination joined by "+"."""
-Curves = dict[tuple[str, str], dict[int, float]]
+type Curves = dict[tuple[str, str], dict[int, float]]
 """squared_r at each checkpoint's iteration, by feature and axis."""
 
 BASELINE, UNADAPTED = "Hu and Yang", "Without adaptation"

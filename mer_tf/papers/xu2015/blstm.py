@@ -14,7 +14,7 @@ from mer_tf.papers.xu2015 import multiscale
 from mer_tf.settings import Blstm
 from mer_tf.training.loop import Session, State
 
-Sequences = Sequence[tuple[FloatArray, FloatArray]]
+type Sequences = Sequence[tuple[FloatArray, FloatArray]]
 """Each song's (steps, width) inputs and its (steps, outputs) targets, NaN where it has none."""
 
 

@@ -20,7 +20,7 @@ _PRETRAINING_SCALE = 20
 _WEIGHTS_IN_A_LAYER = 6
 """A kernel, a recurrent kernel and a bias, in each direction."""
 
-Answers = dict[str, Tensor]
+type Answers = dict[str, Tensor]
 """Each member's (steps, outputs) for one song, by the member's name."""
 
 

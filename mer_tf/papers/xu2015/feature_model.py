@@ -17,7 +17,7 @@ from mer_tf.inference.litert import LiteFunction
 from mer_tf.models.network import weights_key
 from mer_tf.papers.xu2015.feature_sets import WIDTHS
 
-Graph = Callable[[dict[str, Tensor]], Tensor]
+type Graph = Callable[[dict[str, Tensor]], Tensor]
 """From one song's named features, each (steps, width), to its emotion, (steps, 2)."""
 
 

@@ -19,7 +19,7 @@ _PENALTIES = np.geomspace(0.1, 1e4, 6)
 _LEAST_SPREAD = 0.05
 """Added to each input's deviation, so that a network whose answers hardly move is not blown up."""
 
-Fusion = Callable[[Answers, Axis], Tensor]
+type Fusion = Callable[[Answers, Axis], Tensor]
 """To one axis's timeline, (steps,)."""
 
 
