@@ -1,4 +1,4 @@
-"""The settings of the static recipes. docs/settings.md explains each one."""
+"""The settings of the recipes. docs/settings.md explains each one."""
 
 import tomllib
 from pathlib import Path
@@ -137,41 +137,6 @@ class Settings(Section):
     protocol: Protocol = Protocol()
 
 
-def load_settings[SomeSettings: Section](
-    kind: type[SomeSettings], path: Path | None, seed: int | None
-) -> SomeSettings:
-    """The defaults, changed by a TOML file or the preset of that name, and then by `--seed`."""
-    if path and not path.is_file():
-        path = PRESETS.get(str(path).lower(), path)
-    try:
-        changes = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
-    except OSError as error:
-        cure = f"give --config a TOML file, or one of {', '.join(PRESETS)}"
-        raise UsageError(f"{path}: {error.strerror}; {cure}") from error
-    except ValueError as error:
-        raise UsageError(f"{path}: is not TOML in UTF-8 ({error}); mend it") from error
-    try:
-        return kind().changed(**changes | ({} if seed is None else {"seed": seed}))
-    except pydantic.ValidationError as error:
-        raise UsageError(f"{path or '--seed'}: {_explain(error, kind)}") from error
-
-
-def _explain(error: pydantic.ValidationError, kind: type[Section]) -> str:
-    import difflib
-
-    first = error.errors()[0]
-    name = str(first["loc"][0]) if first["loc"] else error.title.lower()
-    if first["type"] != "extra_forbidden":
-        return f"{name} = {first['input']!r}: {first['msg']}; see docs/settings.md"
-    known: dict[str, str] = {}
-    for key, value in kind().model_dump().items():
-        inner = {k: f"{k} under [{key}]" for k in value} if isinstance(value, dict) else {}
-        known |= {key: key} | inner
-    close = difflib.get_close_matches(name, known, 1)
-    cure = f"did you mean {known[close[0]]}?" if close else "see docs/settings.md"
-    return f"there is no setting {name} in that place; {cure}"
-
-
 class Student(Section):
     teachers: Annotated[list[Literal["musicnn", "whisper"]], Field(min_length=1)] = [
         "musicnn",
@@ -255,3 +220,38 @@ class Dynamic(Heads):
     support_frames: Annotated[int, Field(ge=10)] = 8000
     blstm: Blstm = Blstm()
     belief: Belief = Belief()
+
+
+def load_settings[SomeSettings: Section](
+    kind: type[SomeSettings], path: Path | None, seed: int | None
+) -> SomeSettings:
+    """The defaults, changed by a TOML file or the preset of that name, and then by `--seed`."""
+    if path and not path.is_file():
+        path = PRESETS.get(str(path).lower(), path)
+    try:
+        changes = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
+    except OSError as error:
+        cure = f"give --config a TOML file, or one of {', '.join(PRESETS)}"
+        raise UsageError(f"{path}: {error.strerror}; {cure}") from error
+    except ValueError as error:
+        raise UsageError(f"{path}: is not TOML in UTF-8 ({error}); mend it") from error
+    try:
+        return kind().changed(**changes | ({} if seed is None else {"seed": seed}))
+    except pydantic.ValidationError as error:
+        raise UsageError(f"{path or '--seed'}: {_explain(error, kind)}") from error
+
+
+def _explain(error: pydantic.ValidationError, kind: type[Section]) -> str:
+    import difflib
+
+    first = error.errors()[0]
+    name = str(first["loc"][0]) if first["loc"] else error.title.lower()
+    if first["type"] != "extra_forbidden":
+        return f"{name} = {first['input']!r}: {first['msg']}; see docs/settings.md"
+    known: dict[str, str] = {}
+    for key, value in kind().model_dump().items():
+        inner = {k: f"{k} under [{key}]" for k in value} if isinstance(value, dict) else {}
+        known |= {key: key} | inner
+    close = difflib.get_close_matches(name, known, 1)
+    cure = f"did you mean {known[close[0]]}?" if close else "see docs/settings.md"
+    return f"there is no setting {name} in that place; {cure}"

@@ -16,7 +16,16 @@ from mer_tf.backend import keras, tf
 from mer_tf.cache import sequences
 from mer_tf.datasets import Song
 from mer_tf.datasets.medleys import Medley
-from mer_tf.papers.xu2015 import blstm, dbn, feature_sets, fusion, group_d, multiscale, runs
+from mer_tf.papers.xu2015 import (
+    blstm,
+    dbn,
+    ensemble,
+    feature_sets,
+    fusion,
+    group_d,
+    multiscale,
+    runs,
+)
 from mer_tf.settings import Dynamic, load_settings
 from mer_tf.training.loop import Session
 from mer_tf.training.support_vectors import support_vectors
@@ -220,12 +229,14 @@ def test_an_extreme_learning_machine_learns_a_curve():
 
 
 def test_both_selection_criteria():
-    assert blstm.select(np.array([[1, 2, 9], [1, 5, 4], [3, 9, 9.5]])) == ([0, 0, 0], [1, 2, 0])
+    assert ensemble.select(np.array([[1, 2, 9], [1, 5, 4], [3, 9, 9.5]])) == ([0, 0, 0], [1, 2, 0])
 
 
 def test_a_partition_follows_the_wanted_genres():
     genres = ["rock"] * 50 + ["jazz"] * 30 + ["folk"] * 20
-    chosen = blstm.partition(genres, ["jazz"] * 3 + ["rock", "opera"], 8, np.random.default_rng(0))
+    chosen = ensemble.partition(
+        genres, ["jazz"] * 3 + ["rock", "opera"], 8, np.random.default_rng(0)
+    )
     assert sorted(genres[index] for index in chosen) == ["jazz"] * 6 + ["rock"] * 2
 
 

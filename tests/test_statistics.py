@@ -8,12 +8,13 @@ from sklearn import kernel_ridge
 from sklearn import metrics as sk
 
 from mer_tf.adaptation import domain_gap
+from mer_tf.adaptation.coral import coral
 from mer_tf.backend import keras
 from mer_tf.datasets.splits import grouped_folds
 from mer_tf.descriptors.properties import measure
 from mer_tf.evaluation import metrics, timelines
 from mer_tf.inference.source_memory import SourceMemory
-from mer_tf.training import alignment
+from mer_tf.training import batch_norm
 from mer_tf.training.kernel_ridge import KernelPath
 
 
@@ -93,7 +94,7 @@ def test_coral_gives_the_target_the_sources_mean_and_moves_its_covariance_there(
         rng.normal(size=(2000, 4)) * [3, 1, 1, 1],
         rng.normal(5, 1, (2000, 4)) * [1, 1, 1, 3],
     )
-    moved = alignment.coral(source, target)(target).numpy()
+    moved = coral(source, target)(target).numpy()
     np.testing.assert_allclose(moved.mean(axis=0), source.mean(axis=0), atol=1e-3)
     gaps = [np.linalg.norm(np.cov(x.T) - np.cov(source.T)) for x in (target, moved)]
     assert gaps[1] < 0.7 * gaps[0]
@@ -104,7 +105,7 @@ def test_batch_norm_statistics_become_the_targets():
 
     encoder = keras.Sequential([keras.Input((5, 3)), keras.layers.BatchNormalization()])
     windows = np.random.default_rng(0).normal(4, 2, (70, 5, 3)).astype("f4")
-    alignment.reestimate_statistics(encoder, tf.data.Dataset.from_tensor_slices(windows).batch(32))
+    batch_norm.reestimate_statistics(encoder, tf.data.Dataset.from_tensor_slices(windows).batch(32))
     np.testing.assert_allclose(encoder.get_weights()[2], windows.mean(axis=(0, 1)), atol=1e-4)
     np.testing.assert_allclose(encoder.get_weights()[3], windows.var(axis=(0, 1)), rtol=0.03)
 

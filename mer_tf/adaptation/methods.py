@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from mer_tf.adaptation.adda import WassersteinADDA
+from mer_tf.adaptation.coral import coral
 from mer_tf.adaptation.recordings import find_recordings
 from mer_tf.adaptation.selection import CheckpointSelector, Choice
 from mer_tf.backend import Tensor, keras, tf
@@ -16,7 +17,7 @@ from mer_tf.inference.source_memory import Source
 from mer_tf.models import adapter, thesis
 from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Adaptation
-from mer_tf.training import alignment, augmentation
+from mer_tf.training import augmentation, batch_norm
 from mer_tf.training.loop import Session, State
 
 _STATISTICS_BATCH = 32
@@ -79,11 +80,11 @@ def _by_method(
         candidate = dataclasses.replace(branch, encoder=copy_of(branch.encoder))
         rng = np.random.default_rng(session.seed)
         windows = augmentation.equally_long(examples, rng.permutation(len(target)), rng)
-        alignment.reestimate_statistics(candidate.encoder, windows.batch(_STATISTICS_BATCH))
+        batch_norm.reestimate_statistics(candidate.encoder, windows.batch(_STATISTICS_BATCH))
         moved = represent(candidate, examples)
         choice = selector.choose([{"step": 1} | selector.measure(moved)])
     elif settings.method == "coral":
-        change = alignment.coral(selector.aim, target)
+        change = coral(selector.aim, target)
         candidate, moved = _with_adapter(branch, change), change(target).numpy()
         choice = selector.choose([{"step": 1} | selector.measure(moved)])
     else:

@@ -13,7 +13,7 @@ from mer_tf.evaluation import metrics
 from mer_tf.models.network import Branch, copy_of
 from mer_tf.settings import Pretraining
 from mer_tf.training import augmentation
-from mer_tf.training.alignment import reestimate_statistics
+from mer_tf.training.batch_norm import reestimate_statistics
 from mer_tf.training.loop import Session, State
 
 _STEPS_TO_SETTLE = 20

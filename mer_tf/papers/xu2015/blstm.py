@@ -1,12 +1,10 @@
-"""Training many BLSTMs: every scale, on several partitions, in several trials."""
+"""Training one BLSTM after another, on sequences cut to a scale."""
 
-import collections
 import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy import optimize
 
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import FloatArray
@@ -136,35 +134,6 @@ def cut(
         )
     present, rated = (~np.isnan(array[..., 0]) for array in padded)
     return (np.nan_to_num(padded[0]), present), np.nan_to_num(padded[1]), rated.astype(np.float32)
-
-
-def partition(
-    genres: Sequence[str], wanted: Sequence[str], count: int, rng: np.random.Generator
-) -> set[int]:
-    """`count` songs whose genres follow those of `wanted` as closely as `genres` allows."""
-    shares = collections.Counter(
-        genre for genre in wanted if genre in set(genres)
-    ) or collections.Counter(genres)
-    taken: collections.Counter[str] = collections.Counter()
-    priorities = {}
-    # The highest-averages method: a genre's next song counts for less, the more it has had.
-    for index in rng.permutation(len(genres)).tolist():
-        priorities[index] = shares[genres[index]] / (taken[genres[index]] + 0.5)
-        taken[genres[index]] += 1
-    return set(sorted(priorities, key=lambda index: -priorities[index])[:count])
-
-
-def select(errors: FloatArray) -> tuple[list[int], list[int]]:
-    """From (scales, partitions) errors, each scale's partition by the paper's two criteria.
-
-    The first takes the lowest error. The second takes the lowest sum with no partition used twice,
-    or as seldom as there are partitions.
-    """
-    scales, partitions = errors.shape
-    spread = (
-        optimize.linear_sum_assignment(np.tile(errors, -(-scales // partitions)))[1] % partitions
-    )
-    return errors.argmin(axis=1).tolist(), spread.tolist()
 
 
 def _any_length(tensor: Tensor, spec: tf.TensorSpec) -> Tensor:

@@ -1,17 +1,19 @@
 """Training BLSTMs at every scale, and selecting among them (Xu et al. 2015, section 2.2)."""
 
+import collections
 import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize
 
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache.records import Record
 from mer_tf.cache.sequences import Series
 from mer_tf.conventions import AXES, Axis, FloatArray
-from mer_tf.papers.xu2015 import blstm, multiscale
+from mer_tf.papers.xu2015 import multiscale
 from mer_tf.papers.xu2015.blstm import Member, Trainer
 from mer_tf.settings import Blstm
 from mer_tf.training.loop import Session
@@ -85,12 +87,12 @@ def train_ensemble(
     outputs: list[Sequence[Axis]] = [[axis] for axis in AXES] if settings.per_axis else [AXES]
     trainer = _trainer(inputs[0].shape[1], len(outputs[0]), settings.depth, settings)
 
-    def best_trial(axes: Sequence[Axis], scale: int, partition: int) -> Member:
-        columns, held = [AXES.index(axis) for axis in axes], partitions[partition]
+    def best_trial(axes: Sequence[Axis], scale: int, number: int) -> Member:
+        columns, held = [AXES.index(axis) for axis in axes], partitions[number]
         pairs = [(x, song.ratings[:, columns]) for x, song in zip(inputs, songs, strict=True)]
         training = [pair for index, pair in enumerate(pairs) if index not in held]
         validation = [pair for index, pair in enumerate(pairs) if index in held]
-        name = "_".join(map(str, [*axes, scale, partition]))
+        name = "_".join(map(str, [*axes, scale, number]))
         trials = (
             trainer.fit(
                 training,
@@ -108,11 +110,11 @@ def train_ensemble(
     committees = []
     for axes in outputs:
         by_scale = [
-            [best_trial(axes, scale, partition) for partition in range(settings.partitions)]
+            [best_trial(axes, scale, number) for number in range(settings.partitions)]
             for scale in settings.scales
         ]
         errors = np.array([[member.error for member in candidates] for candidates in by_scale])
-        for criterion in blstm.select(errors):
+        for criterion in select(errors):
             chosen = [
                 candidates[best] for candidates, best in zip(by_scale, criterion, strict=True)
             ]
@@ -120,6 +122,35 @@ def train_ensemble(
             names = [member.name for member in chosen]
             committees += [Committee(axis, names, column) for column, axis in enumerate(axes)]
     return Ensemble(feature, prepare, trainer, members, committees)
+
+
+def partition(
+    genres: Sequence[str], wanted: Sequence[str], count: int, rng: np.random.Generator
+) -> set[int]:
+    """`count` songs whose genres follow those of `wanted` as closely as `genres` allows."""
+    shares = collections.Counter(
+        genre for genre in wanted if genre in set(genres)
+    ) or collections.Counter(genres)
+    taken: collections.Counter[str] = collections.Counter()
+    priorities = {}
+    # The highest-averages method: a genre's next song counts for less, the more it has had.
+    for index in rng.permutation(len(genres)).tolist():
+        priorities[index] = shares[genres[index]] / (taken[genres[index]] + 0.5)
+        taken[genres[index]] += 1
+    return set(sorted(priorities, key=lambda index: -priorities[index])[:count])
+
+
+def select(errors: FloatArray) -> tuple[list[int], list[int]]:
+    """From (scales, partitions) errors, each scale's partition by the paper's two criteria.
+
+    The first takes the lowest error. The second takes the lowest sum with no partition used twice,
+    or as seldom as there are partitions.
+    """
+    scales, partitions = errors.shape
+    spread = (
+        optimize.linear_sum_assignment(np.tile(errors, -(-scales // partitions)))[1] % partitions
+    )
+    return errors.argmin(axis=1).tolist(), spread.tolist()
 
 
 def _pretrained(inputs: list[FloatArray], settings: Blstm, session: Session) -> list[FloatArray]:
@@ -142,7 +173,7 @@ def _partitions(
     genres, wanted = ([song.medley.songs[0].genre for song in some] for some in (songs, unrated))
     count = min(settings.validation_songs, max(1, len(songs) // 5))
     rng = np.random.default_rng(seed)
-    return [blstm.partition(genres, wanted, count, rng) for _ in range(settings.partitions)]
+    return [partition(genres, wanted, count, rng) for _ in range(settings.partitions)]
 
 
 _trainer = functools.lru_cache(maxsize=4)(Trainer)

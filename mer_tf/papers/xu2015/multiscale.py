@@ -1,4 +1,4 @@
-"""The networks of Xu et al. (2015): BLSTMs at several scales, and extreme learning machines."""
+"""The networks of Xu et al. (2015): BLSTMs at several scales, and what their fusion reads."""
 
 import warnings
 from collections.abc import Callable
