@@ -91,8 +91,7 @@ def evaluate(
     by: str | None,
 ) -> None:
     """Compare a model's answers with a dataset's ratings."""
-    from mer_tf.datasets import Scale, medleys, read_audio, read_dataset
-    from mer_tf.datasets.ratings import read_scored_ratings
+    from mer_tf.datasets import Scale
     from mer_tf.workflows import evaluate as steps
     from mer_tf.workflows.left_out import LeftOut
 
@@ -100,15 +99,7 @@ def evaluate(
         raise UsageError("--ratings and --by are for ratings of whole songs; leave out --timeline")
     opened = mer_tf.load(model, listeners=listeners)
     opened.require(timeline=timeline)
-    if ratings:
-        music = read_scored_ratings(ratings, Scale.parse(scale), read_audio(dataset))
-    else:
-        music = read_dataset(dataset, Scale.parse(scale), timelines=timeline)
-    if timeline:
-        rated = medleys.with_timelines(music)
-    elif not (rated := [song for song in music.songs if song.emotions]):
-        music.require_ratings()
-        rated = music.rated
+    music, rated = steps.rated_songs(dataset, Scale.parse(scale), ratings, timeline)
     songs = [song for song in rated if split in (None, song.split)]
     found = steps.of_timelines(opened, songs) if timeline else steps.of_songs(opened, songs, by)
     (left_out := LeftOut(music)).add(found.unreadable)

@@ -3,7 +3,6 @@
 import functools
 import warnings
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
@@ -93,14 +92,10 @@ def delay(joined: Sequence[medleys.Medley], estimates: Sequence[FloatArray]) -> 
     return float(np.median(delays)) if delays else None
 
 
-class TimelineAssessment(NamedTuple):
-    scores: metrics.Scores | None
-    notes: list[str]
-    unreadable: Unreadable
-
-
-def assess_timelines(model: Model, songs: Sequence[Song]) -> TimelineAssessment:
-    """A model folder's scores on `songs`, and what to tell the user about them."""
+def assess_timelines(
+    model: Model, songs: Sequence[Song]
+) -> tuple[metrics.Scores | None, list[str], Unreadable]:
+    """A model folder's scores on `songs`, what to tell the user about them, and those that it cannot read."""
     model.require(timeline=True)
     static = (
         assessment.assess(model, songs, every_song=True) if model.card.kind == "static" else None
@@ -123,4 +118,4 @@ def assess_timelines(model: Model, songs: Sequence[Song]) -> TimelineAssessment:
     scores["overlap"], notes = (
         (static.overlap, static.notes) if static else assessment.overlap(model.card.known, ids)
     )
-    return TimelineAssessment(scores if scores["songs"] else None, notes, unreadable)
+    return scores if scores["songs"] else None, notes, unreadable

@@ -1,13 +1,15 @@
 """The steps of `mer-tf evaluate`: score the songs, then each group of them, and tell the result."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
 from mer_tf.conventions import AXES, EMOTIONS
-from mer_tf.datasets import Song, Unreadable
+from mer_tf.datasets import Dataset, Scale, Song, Unreadable, medleys, read_audio, read_dataset
 from mer_tf.datasets.groups import divide
+from mer_tf.datasets.ratings import read_scored_ratings
 from mer_tf.errors import UsageError
 from mer_tf.evaluation import assessment, metrics, quadrants, timelines
 from mer_tf.inference.model import Model
@@ -42,6 +44,22 @@ class Evaluation(NamedTuple):
         yield from metrics.table(scores, title, intervals=True)
         if "tied" in scores.get("quadrant", {}):
             yield from quadrants.table(scores["quadrant"])
+
+
+def rated_songs(
+    folder: Path, scale: Scale, ratings: Sequence[Path], over_time: bool
+) -> tuple[Dataset, list[Song]]:
+    """A dataset, and those of its songs that have the kind of rating to score against."""
+    if ratings:
+        music = read_scored_ratings(ratings, scale, read_audio(folder))
+    else:
+        music = read_dataset(folder, scale, timelines=over_time)
+    if over_time:
+        return music, medleys.with_timelines(music)
+    if named := [song for song in music.songs if song.emotions]:
+        return music, named
+    music.require_ratings()
+    return music, music.rated
 
 
 def of_timelines(model: Model, songs: Sequence[Song]) -> Evaluation:
