@@ -1,13 +1,14 @@
 """Work on many files with all cores. Decoding holds the interpreter lock, so it takes processes."""
 
 import contextlib
+import glob
 import itertools
 import operator
 import os
 import signal
-import sys
 import threading
 import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
@@ -78,12 +79,14 @@ def map_files[Item, Result](
 
 
 def _pool(count: int) -> contextlib.AbstractContextManager[Any]:
-    """A copy of this process saves each worker its imports, but only one without threads can be copied."""
+    """A copy of this process saves each worker its imports, but is safe only on Linux, without threads."""
     import multiprocessing
 
     import loky
 
-    if sys.platform == "linux" and len(os.listdir("/proc/self/task")) == 1:
+    # loky replaces a worker that was idle or has grown, which loses nothing.
+    warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while", module="loky")
+    if len(glob.glob("/proc/self/task/*")) == 1:
         fork = multiprocessing.get_context("fork")
         return cast(Any, loky.ProcessPoolExecutor(count, context=fork, **_how_to_start()))
     # Unlike multiprocessing's own new processes, loky's do not run the caller's script again.
