@@ -15,7 +15,7 @@ from helpers import RATE, mer_tf_command, music, python, recipe
 import mer_tf
 from mer_tf.backend import keras, tf
 from mer_tf.errors import ModelError
-from mer_tf.export import trained
+from mer_tf.export import tflite, trained
 from mer_tf.system import files
 from mer_tf.training.loop import Session
 
@@ -115,12 +115,12 @@ def test_a_full_disk_gets_one_clear_line_and_leaves_the_model_whole(
 
 
 def test_an_export_that_differs_from_keras_is_not_kept(timbre_run, tmp_path, monkeypatch):
-    exact = trained.window_outputs
+    exact = tflite.window_outputs
 
     def off(outputs):
         return exact(outputs | {"emotion": outputs["emotion"] + 0.002})
 
-    monkeypatch.setattr(trained, "window_outputs", off)
+    monkeypatch.setattr(tflite, "window_outputs", off)
     with (
         pytest.raises(ModelError, match="differs from Keras"),
         files.atomic(tmp_path / "model") as draft,

@@ -93,6 +93,17 @@ def test_spectra_ignore_gain_and_added_silence():
     assert PITCHES[of(layer, tone(440, 1))[5, 400:].argmax()] == pytest.approx(440, rel=0.01)
 
 
+def test_the_pitch_bins_are_those_of_a_transform_at_the_full_rate():
+    samples = (
+        music(3) + tone(4700, 3) + np.random.default_rng(0).normal(0, 0.01, 3 * RATE).astype("f4")
+    )
+    hertz, centres = librosa.fft_frequencies(sr=RATE, n_fft=4410), PITCHES[:, None]
+    bank = 1 - np.abs(hertz - centres) / np.maximum(centres * (2 ** (1 / 36) - 1), 5)
+    power = np.abs(librosa.stft(samples[1102:], n_fft=4410, hop_length=2205)) ** 2
+    expected, found = (bank.clip(0) @ power).T, 10 ** (of(Spectra(), samples)[:, 400:] / 10) - 1e-7
+    np.testing.assert_allclose(found / found.sum(), expected / expected.sum(), rtol=0.01, atol=1e-9)
+
+
 def test_short_audio_is_repeated():
     np.testing.assert_array_equal(RepeatUpTo(7)(np.array([[1.0, 2, 3]])), [[1, 2, 3, 1, 2, 3, 1]])
     np.testing.assert_array_equal(RepeatUpTo(2)(np.array([[1.0, 2, 3]])), [[1, 2, 3]])

@@ -67,6 +67,15 @@ def test_like_a_song_inside_or_outside(find, truth, tmp_path):
         assert files(find, "--like", song, "--count", 5) == [paths[i] for i in nearest[first:][:5]]
 
 
+def test_like_keeps_its_order_within_a_mood(find, truth):
+    like = "--like", next(iter(truth)), "--count", 99
+    every = files(find, *like)
+    for mood in ("happy", "sad"):
+        assert (
+            files(find, *like, "--mood", mood) == [x for x in every if truth[x].mood == mood] != []
+        )
+
+
 POINTS = st.tuples(*[st.floats(-1, 1)] * 2)
 
 

@@ -6,6 +6,7 @@ import pickle
 import shutil
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -298,6 +299,26 @@ print(steps, open("/proc/self/status").read().split("VmHWM:")[1])
     steps, kilobytes, *_ = python("-c", script, tmp_path / "long.wav").succeeded().out.split()
     assert int(steps) == 14_400
     assert int(kilobytes) < 400_000
+
+
+def test_a_spare_core_changes_no_answer_and_keeps_no_thread(model, monkeypatch):
+    def answers():
+        song, timeline = model.analyse(samples, RATE)
+        return [*song.embedding, *timeline.valence, *model.timeline(samples, RATE).arousal]
+
+    samples, threads = music(47), set(threading.enumerate())
+    with_spare = answers()
+    with pytest.raises(AudioError, match="NaN") as _kept_with_its_frames:
+        model.analyse(np.append(samples, np.nan), RATE)
+    assert set(threading.enumerate()) <= threads
+    monkeypatch.setenv("MER_TF_WORKERS", "1")
+    assert answers() == with_spare
+
+
+def test_copies_of_a_process_give_what_new_workers_give(source):
+    """This process has threads, and a command of its own has none."""
+    arguments = "predict", source, "--format", "csv"
+    assert python("-m", "mer_tf", *arguments).succeeded().out == mer_tf_command(*arguments).out
 
 
 def test_a_closed_pipe_ends_quietly(songs):

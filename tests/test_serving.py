@@ -85,6 +85,15 @@ def test_a_served_song_scores_as_predict_scores_it(serve):
     )
 
 
+@pytest.mark.parametrize("tail", [2204, 2205])
+def test_a_short_tail_is_served_as_predict_hears_it(serve, tail):
+    song = np.concatenate([music(10, tempo=-1), 9 * music(1, tempo=1)[:tail]])
+    whole, first = (mer_tf.load().predict(x, RATE) for x in (song, song[: 10 * RATE]))
+    assert (whole.valence == first.valence) == (tail == 2204)
+    served = serve("embedding", audio=song[None])["embedding"][0]
+    np.testing.assert_allclose(served, whole.embedding, atol=1e-4)
+
+
 def test_faint_gaps_an_offset_and_a_reversed_lead_are_served_as_predict_hears_them(serve):
     hissing = (SONG + np.random.default_rng(0).normal(0.01, 1e-3, len(SONG))).astype("f4")
     assert row(serve("serving_default", audio=hissing[None])) == expected(hissing)
