@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 import mer_tf
-from benchmarks import common, service, speed
+from benchmarks import common, inputs, service
 from mer_tf.library import database, places, scorer, songs
 
 FINDS = {
@@ -86,7 +86,7 @@ def rows(folder: Path, count: int) -> Iterator[list[str]]:
             f"{max(x.megabytes for x in runs):.0f}",
         ]
 
-    song = speed.write_inputs(folder / "inputs", 20, 240)["song"]
+    song = inputs.write_song(folder / "song.mp3", 240)
     option = "--library", write_library(folder, count, song)
     yield ["The library's file", "", f"{option[1].stat().st_size / 2**20:.0f}"]
     yield row("scan, with nothing changed", "scan", folder / "music", *option)
@@ -99,7 +99,7 @@ def rows(folder: Path, count: int) -> Iterator[list[str]]:
     if chromium := shutil.which("chromium"):
         yield from page_rows(chromium, option)
     for size in (200, 2000):
-        music = common.linked(folder / str(size), sorted(folder.glob("inputs/music/*.mp3")), size)
+        music = inputs.write_set(folder / str(size), size)
         yield row(
             f"A first scan of {size} songs of 10 s",
             "scan",

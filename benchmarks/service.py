@@ -16,7 +16,7 @@ from pathlib import Path
 
 import httpx
 
-from benchmarks import common, speed
+from benchmarks import common, inputs
 
 SONGS, CLIENTS, ROUNDS = 160, 8, 3
 
@@ -40,10 +40,15 @@ def family(process: int) -> list[int]:
     return [process, *(int(x) for path in lists for x in path.read_text().split())]
 
 
-def megabytes(process: int) -> float:
-    """Resident, with its workers."""
-    pages = sum(int(Path(f"/proc/{x}/statm").read_text().split()[1]) for x in family(process))
+def own_megabytes(process: int) -> float:
+    """Resident."""
+    pages = int(Path(f"/proc/{process}/statm").read_text().split()[1])
     return pages * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def megabytes(process: int) -> float:
+    """With its workers."""
+    return sum(map(own_megabytes, family(process)))
 
 
 def send(address: str, bodies: list[bytes], clients: int) -> list[tuple[int, float]]:
@@ -59,7 +64,7 @@ def send(address: str, bodies: list[bytes], clients: int) -> list[tuple[int, flo
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, serving() as (address, process):
-        song = speed.write_inputs(Path(scratch), 0, 60)["song"]
+        song = inputs.write_song(Path(scratch, "song.mp3"), 60)
         folder, content = common.linked(Path(scratch, "many"), [song], SONGS), song.read_bytes()
         rows = []
         for number in range(1, ROUNDS + 1):

@@ -1,132 +1,104 @@
-"""Every command and Python entry point, cold and warm, on a small input and a large one.
+"""Every command and Python call, on an input of the usual size and on one of ten times that.
 
-make bench, or: python -m benchmarks.speed [NAME...]
+make bench, or: python -m benchmarks.speed [FIRST WORD OF A ROW...]
 
-The music is synthesised afresh, as 44.1 kHz stereo MP3, so nothing was tuned to it. Cold is a new
-process with an empty feature cache. Warm is the same again with the cache filled, or for a Python
-entry point a second call.
+Each is a new process with an empty feature cache. The two distillations need their teachers' weights.
 """
 
-import shutil
-import subprocess
+import shlex
 import sys
 import tempfile
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-import numpy as np
-import soxr
+from benchmarks import common, inputs, service
 
-from benchmarks import common
-from mer_tf.audio.encode import encode
-from mer_tf.conventions import SAMPLE_RATE
-from mer_tf.datasets import synthetic
+SONGS, SECONDS = 50, 240
+"""The usual sizes: of a set, and of one song."""
+_RUN = "python -m mer_tf.recipes."
+_CALL = 'python -c "import sys, mer_tf; model = mer_tf.load(); %s" {song} {music}'
+_PIECES = "numpy.array_split(x := mer_tf.audio.load(sys.argv[1]), len(x) // 2205)"
+_BRIEFLY = '[student]\nteachers = ["musicnn"]\nviews = 1\nepochs = 1'
 
-SIZES = {"small": (20, 30), "large": (500, 2400)}
-"""Songs of 10 s in a set, and seconds of one song. The usual are 50 songs, and 4 minutes."""
-
-SCORING = {
-    "--help": "mer-tf --help",
-    "predict, one song": "mer-tf predict {song}",
-    "predict --timeline, one song": "mer-tf predict {song} --timeline",
-    "predict, a folder": "mer-tf predict {music} --output {out}/a.csv",
-    "evaluate": "mer-tf evaluate {music}",
-    "suggest": "mer-tf suggest {music} --out {out}",
-}
-TRAINING = {
-    "features": "mer-tf features {music}",
-    "adapt": "mer-tf adapt {music} --out {out}",
-    "tune, 2 trials": "mer-tf tune --source {music} --trials 2 --out {out}",
-    "cross_cultural": "python -m mer_tf.recipes.cross_cultural --source {music} --target {small} --out {out}",
-    "dynamic": "python -m mer_tf.recipes.dynamic --train {music} --out {out}",
-    "distill --keep-encoder": "python -m mer_tf.recipes.distill --source {music} --keep-encoder --out {out}",
-}
-WITHOUT_INPUT = {
-    "export": "mer-tf export --out {out}",
-    "export --tflite": "mer-tf export --tflite int8 --music {small} --out {out}",
-}
-CALLS = """
-import sys, time
-start = time.perf_counter()
-import mer_tf
-for _ in range(2):
-    getattr(mer_tf.load(), sys.argv[1])(sys.argv[2])
-    print(time.perf_counter() - start)
-    start = time.perf_counter()
-print(int(open("/proc/self/status").read().split("VmHWM:")[1].split()[0]) / 1024)
-"""
+ROWS = {
+    "`predict`, one song": "mer-tf predict {song}",
+    "`predict --timeline`, one song": "mer-tf predict {song} --timeline",
+    "`predict --live`, one song": "mer-tf predict {song} --live",
+    "`predict`, a set": "mer-tf predict {music} --emotions --output {out}/a.csv",
+    "`predict --runner local`": "mer-tf predict {music} --output {out}/a.csv --runner local",
+    "`evaluate`": "mer-tf evaluate {music}",
+    "`evaluate --timeline`": "mer-tf evaluate {music} --timeline",
+    "`scan`": "mer-tf scan {music} --library {music}.db",
+    "`find --like`, that library and one song": "mer-tf find --library {music}.db --like {song}",
+    "`beet import`": "beet -p mer_tf import -ACW {music}",
+    "`suggest`": "mer-tf suggest {music} --out {out}",
+    "`features`": "mer-tf features {music}",
+    "`adapt`": "mer-tf adapt {music} --out {out}",
+    "`crossval`, two sets": "mer-tf crossval {other} {music} --out {out}",
+    "`tune`, two trials": "mer-tf tune --source {music} --trials 2 --out {out}",
+    "`export --tflite int8`": "mer-tf export --tflite int8 --music {music} --out {out}",
+    "`cross_cultural`, two sets": _RUN + "cross_cultural --source {other} --target {music} --out {out}",
+    "`dynamic`": _RUN + "dynamic --source {music} --out {out}",
+    "`distill --keep-encoder`": _RUN + "distill --source {music} --keep-encoder --out {out}",
+    "`distill`, one teacher, view and epoch": _RUN + "distill --source {music} --config {brief} --out {out}",
+    "`distill_salience`, one round": _RUN + "distill_salience --source {music} --rounds 1 --out {out}/a.npz",
+    "`audio.load`": _CALL % "mer_tf.audio.load(sys.argv[1])",
+    "`model.predict`": _CALL % "model.predict(sys.argv[1])",
+    "`model.timeline`": _CALL % "model.timeline(sys.argv[1])",
+    "`model.analyse`": _CALL % "model.analyse(sys.argv[1])",
+    "`model.live`, in pieces of 0.1 s": _CALL % f"import numpy; list(map(model.live(22050).push, {_PIECES}))",
+    "`model.predict_all`": _CALL % "list(model.predict_all(mer_tf.audio.find_audio(sys.argv[2])))",
+}  # fmt: skip
+WITHOUT_INPUT = {"`--help`": "mer-tf --help", "`export`": "mer-tf export --out {out}"}
 
 
-def write_inputs(folder: Path, songs: int, seconds: int) -> dict[str, Path]:
-    """Twenty different songs, and as many copies as it takes, each with bytes of its own."""
-    (music := folder / "music").mkdir(parents=True)
-    rng, made = np.random.default_rng(1), []
-    for index in range(20):
-        traits = rng.uniform(-1, 1), bool(index % 2), rng.uniform(-1, 1)
-        samples = soxr.resample(synthetic.play("strings", *traits, 10, rng), SAMPLE_RATE, 44_100)
-        made.append(
-            (
-                encode(
-                    np.stack([samples, samples[::-1] / 9], 1), 44_100, "mp3", "libmp3lame", 128_000
-                ),
-                traits,
-            )
+def write_inputs(folder: Path, times: int) -> dict[str, Path]:
+    folder.mkdir()
+    (folder / "brief.toml").write_text(_BRIEFLY)
+    return {
+        "music": inputs.write_set(folder / "strings", times * SONGS),
+        "other": inputs.write_set(folder / "keys", times * SONGS, "keys"),
+        "song": inputs.write_song(folder / "song.mp3", times * SECONDS),
+        "brief": folder / "brief.toml",
+    }
+
+
+def measure(template: str, given: dict[str, Path]) -> list[str]:
+    with tempfile.TemporaryDirectory() as scratch:
+        program, *words = (
+            x.format(**given, out=Path(scratch, "out")) for x in shlex.split(template)
         )
-    labels, timeline = ["file,valence,arousal"], ["file,time,valence,arousal"]
-    for index in range(songs):
-        content, traits = made[index % len(made)]
-        (music / f"{index}.mp3").write_bytes(content + f"TAG{index}".encode().ljust(128, b"\0"))
-        rating = "{:.3f},{:.3f}".format(*synthetic.emotion(*traits))
-        labels.append(f"{index}.mp3,{rating}")
-        timeline += [f"{index}.mp3,{step / 2},{rating}" for step in range(1, 21)]
-    (music / "labels.csv").write_text("\n".join(labels))
-    (music / "timeline.csv").write_text("\n".join(timeline))
-    (folder / "song.mp3").write_bytes(
-        b"".join(made[n % len(made)][0] for n in range(seconds // 10))
-    )
-    return {"music": music, "song": folder / "song.mp3"}
+        folders = {"MER_TF_CACHE": scratch, "BEETSDIR": scratch}
+        used = common.run(Path(sys.executable).with_name(program), *words, environment=folders)
+    return _cells(*used)
 
 
-def measure(template: str, inputs: dict[str, Path], scratch: Path) -> str:
-    program, *words = (word.format(**inputs, out=scratch / "out") for word in template.split())
-    shutil.rmtree(scratch / "cache", ignore_errors=True)
-    runs = []
-    for _ in range(2):
-        shutil.rmtree(scratch / "out", ignore_errors=True)
-        command = [common.MER_TF if program == "mer-tf" else sys.executable, *words]
-        runs.append(common.run(*command, environment={"MER_TF_CACHE": str(scratch / "cache")}))
-    return f"{runs[0].seconds:.1f} s | {runs[1].seconds:.1f} s | {runs[0].megabytes:.0f}"
+def measure_upload(song: Path) -> list[str]:
+    with service.serving() as (address, process):
+        ((code, seconds),) = service.send(address, [song.read_bytes()], 1)
+        assert code == 200
+        return _cells(seconds, max(map(service.own_megabytes, service.family(process))))
 
 
-def measure_call(method: str, song: Path) -> str:
-    cold, warm, megabytes = map(
-        float, subprocess.check_output([sys.executable, "-c", CALLS, method, song]).split()
-    )
-    return f"{cold:.1f} s | {warm:.1f} s | {megabytes:.0f}"
+def _cells(seconds: float, megabytes: float) -> list[str]:
+    return [f"{seconds:.{1 if seconds < 10 else 0}f} s", f"{megabytes:.0f}"]
 
 
-def rows(scratch: Path) -> Iterator[list[str]]:
-    sets = [write_inputs(scratch / name, *size) for name, size in SIZES.items()]
-    sets = [inputs | {"small": sets[0]["music"]} for inputs in sets]
-    for name, template in (SCORING | TRAINING | WITHOUT_INPUT).items():
-        if len(sys.argv) == 1 or name.split(",")[0] in sys.argv:
-            sized = "{music}" in template or "{song}" in template
-            yield [
-                name,
-                measure(template, sets[0], scratch),
-                measure(template, sets[1], scratch) if sized else " | | ",
-            ]
-    for method in ("predict", "timeline"):
-        if len(sys.argv) == 1 or "python" in sys.argv:
-            yield [
-                f"`mer_tf.load().{method}`",
-                *(measure_call(method, inputs["song"]) for inputs in sets),
-            ]
+def _is_wanted(name: str) -> bool:
+    return len(sys.argv) == 1 or name.replace("`", "").replace(",", "").split()[0] in sys.argv
+
+
+def rows(scratch: Path) -> Iterator[list[Any]]:
+    sizes = [write_inputs(scratch / str(times), times) for times in (1, 10)]
+    for name in filter(_is_wanted, ROWS):
+        yield [name, *(cell for given in sizes for cell in measure(ROWS[name], given))]
+    if _is_wanted(name := "`serve`, one upload to a running server"):
+        yield [name, *(cell for given in sizes for cell in measure_upload(given["song"]))]
 
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        columns = [
-            f"{size}, {what}" for size in ("Small", "Large") for what in ("cold", "warm", "MB")
-        ]
-        common.print_table(["", *columns], rows(Path(folder)))
+        common.print_table(["", "Usual", "MB", "Ten times", "MB"], rows(Path(folder)))
+    wanted = filter(_is_wanted, WITHOUT_INPUT)
+    common.print_table(["", "Time", "MB"], ([x, *measure(WITHOUT_INPUT[x], {})] for x in wanted))
