@@ -15,7 +15,7 @@ from helpers import ROOT, mer_tf_command, music, python, rows_of, write_tagged, 
 
 import mer_tf
 from mer_tf.inference.model import Model
-from mer_tf.library import database, songs
+from mer_tf.library import database, places, songs
 
 
 @pytest.fixture
@@ -120,6 +120,13 @@ def test_an_unplugged_drive_empties_nothing(folder, scan, db, tmp_path, monkeypa
     assert content(db) == before
     away.replace(drive)
     assert "0 scored, 4 unchanged" in scan(folder).succeeded().out
+
+
+def test_a_drive_that_is_back_before_the_scan_ends_loses_nothing(scanned, scan, db, monkeypatch):
+    before, look, away = content(db), places.look, scanned.rename(scanned.with_name("away"))
+    monkeypatch.setattr(places, "look", lambda *x: (look(*x), away.rename(scanned))[0])
+    assert "4 out of reach" in scan(scanned).succeeded().out
+    assert content(db) == before
 
 
 def test_a_copy_takes_no_song_from_an_unplugged_drive(folder, scan, db):

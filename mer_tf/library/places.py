@@ -86,16 +86,16 @@ def count_songs(database: sqlite3.Connection, folder: Path | bytes) -> int:
 
 
 def is_away(place: Path) -> bool:
-    """Whether it is missing or without any audio, as an unplugged drive's mount point is."""
+    """Whether it is now missing or without any audio, as an unplugged drive's mount point is."""
     return not any(folders.is_audio(entry.name) for entry in folders.walk(place, folders.Found()))
 
 
 def unplugged(database: sqlite3.Connection, roots: Sequence[Path]) -> list[Path]:
-    """The outermost places below `roots` that had songs, and are away."""
+    """The outermost places that had songs, and were away when `look` came by. They may be back by now."""
     near = {place for place in known(database) if any(map(place.is_relative_to, roots))}
     # A folder that is named may lie on a drive that was scanned as a whole.
     near |= {root for root in roots if not root.exists()}
-    away = [place for place in sorted(near) if is_away(place) and count_songs(database, place)]
+    away = [x for x in sorted(near) if not holds_audio(database, x) and count_songs(database, x)]
     return [place for place in away if not any(parent in away for parent in place.parents)]
 
 
