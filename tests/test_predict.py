@@ -20,7 +20,7 @@ from mer_tf.datasets import read_dataset
 from mer_tf.errors import AudioError, ModelError
 from mer_tf.inference import model_folder
 from mer_tf.inference.model import Model
-from mer_tf.inference.results import Prediction
+from mer_tf.inference.results import MOODS, Prediction
 
 NAMES = ["=SUM(A1).wav", "LOUD.WAV", 'a, "b".wav', "sub/月亮代表我的心 🎵.wav"]
 
@@ -313,6 +313,17 @@ def test_a_spare_core_changes_no_answer_and_keeps_no_thread(model, monkeypatch):
     assert set(threading.enumerate()) <= threads
     monkeypatch.setenv("MER_TF_WORKERS", "1")
     assert answers() == with_spare
+
+
+def test_a_thread_that_outlives_the_main_one_still_scores(source):
+    script = f"""
+import threading, mer_tf
+def score(model=mer_tf.load()):
+    threading.main_thread().join()
+    print(model.predict({str(next(source.glob("*.flac")))!r}).mood)
+threading.Thread(target=score).start()
+"""
+    assert python("-c", script).succeeded().out.strip() in MOODS
 
 
 def test_copies_of_a_process_give_what_new_workers_give(source):

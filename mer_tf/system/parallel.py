@@ -44,7 +44,9 @@ def alongside[Item, Result](
 
     `prepare` runs there first, to do early what `function` would otherwise do on its first call.
     """
-    if os.environ.get(WORKERS) == "1" or os.process_cpu_count() == 1:
+    # Once the main thread has ended, Python's executors take no work, even from other threads.
+    is_main = threading.current_thread() is (main := threading.main_thread()) and main.is_alive()
+    if not is_main or os.environ.get(WORKERS) == "1" or os.process_cpu_count() == 1:
         yield from map(function, items)
         return
     with ThreadPoolExecutor(1) as spare:
