@@ -16,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from mer_tf.audio import containers
 from mer_tf.audio.clips import Clip
-from mer_tf.audio.samples import BLOCK, Converter, by_channel, in_blocks
+from mer_tf.audio.samples import BLOCK, Channels, Converter, by_channel, in_blocks
 from mer_tf.conventions import SAMPLE_RATE, FloatArray
 from mer_tf.errors import AudioError, TooLongError
 
@@ -32,6 +32,8 @@ _CONTAINER_OPTIONS = {
     "dsf,iff,au,ac3,eac3,dts,truehd,amr,avi,flv,mpeg,mpegts,rm",
     "protocol_whitelist": "none",
 }
+_SAMPLE_TYPES = {"u8": "u1", "s16": "i2", "s32": "i4", "s64": "i8", "flt": "f4", "dbl": "f8"}
+"""NumPy's for FFmpeg's. PyAV's own conversion to an array would copy the samples."""
 _LOST_SECONDS, _LOST_SHARE = 0.25, 0.05
 """A file that loses more than both is damaged."""
 
@@ -183,17 +185,17 @@ def _frames(file: containers.Section, is_last: bool) -> Iterator[av.AudioFrame]:
             raise AudioError("damaged, or not audio; replace it with a whole file")
 
 
-def _gather(frames: Iterable[av.AudioFrame], channels: int, size: float) -> Iterator[Any]:
-    """Join a codec's small frames into (channels, samples) blocks: the cost in Python is per call."""
+def _gather(frames: Iterable[av.AudioFrame], channels: int, size: float) -> Iterator[Channels]:
+    """Join a codec's small frames into blocks: the cost in Python is per call."""
     queue = av.AudioFifo()
 
-    def drain() -> Any:
+    def drain() -> Channels:
         block: Any = queue.read()
-        if block.format.name.startswith("s64"):
-            # PyAV has no array type for these.
-            (block,) = av.AudioResampler(format="flt").resample(block)
-        array = block.to_ndarray()
-        return array if block.format.is_planar else array.reshape(-1, channels).T
+        kind = _SAMPLE_TYPES[block.format.packed.name]
+        if block.format.is_planar:
+            return [np.frombuffer(plane, kind, block.samples) for plane in block.planes]
+        samples = np.frombuffer(block.planes[0], kind, block.samples * channels)
+        return samples.reshape(-1, channels).T
 
     for frame in frames:
         frame.pts = None

@@ -5,7 +5,8 @@ TensorFlow's own `DecodeWav` takes only 16 bits, and not the header that FFmpeg 
 
 import math
 
-from mer_tf.audio.samples import MAX_CHANNELS, MAX_RATE, mixing_weights
+from mer_tf.audio.polarity import signs_of
+from mer_tf.audio.samples import MAX_CHANNELS, MAX_RATE
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.conventions import SAMPLE_RATE
 
@@ -55,9 +56,8 @@ def decoded(wav: Tensor) -> Tensor:
     )
     samples = tf.reshape(samples, [-1, channels])
     centred = samples - tf.reduce_mean(samples, axis=0)
-    mono = tf.linalg.matvec(
-        samples, mixing_weights(keras.ops, tf.matmul(centred, centred, transpose_a=True))
-    )
+    signs = signs_of(keras.ops, tf.matmul(centred, centred, transpose_a=True))
+    mono = tf.linalg.matvec(samples, signs / tf.cast(channels, tf.float32))
     is_usual = (rate >= _LEAST_RATE) & (rate <= MAX_RATE) & (rate % _RATE_STEP == 0)
     cure = f"the WAV file's rate must be a multiple of {_RATE_STEP} Hz from {_LEAST_RATE} Hz up; resample it"
     rate = tf.cast(unless(rate, is_usual, cure), tf.int32)
