@@ -332,6 +332,19 @@ def test_copies_of_a_process_give_what_new_workers_give(source):
     assert python("-m", "mer_tf", *arguments).succeeded().out == mer_tf_command(*arguments).out
 
 
+@pytest.mark.parametrize("end", ["pass", "results.throw(KeyboardInterrupt)", "results.close()"])
+def test_workers_that_are_left_midway_end_quietly(source, end):
+    script = f"""
+import contextlib, mer_tf, pathlib
+results = mer_tf.load().predict_all(list(pathlib.Path({str(source)!r}).glob("*.flac")) * 9)
+next(results)
+with contextlib.suppress(KeyboardInterrupt):
+    {end}
+"""
+    environment = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
+    assert not python("-c", script, env=environment, timeout=60).succeeded().err
+
+
 def test_a_closed_pipe_ends_quietly(songs):
     command = [sys.executable, "-m", "mer_tf", "predict", "music"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE) as process:

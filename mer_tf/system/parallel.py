@@ -12,7 +12,7 @@ import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
-from typing import Any, cast
+from typing import Any
 
 from mer_tf.errors import AudioError, MerError, UsageError
 
@@ -80,19 +80,27 @@ def map_files[Item, Result](
                 yield from _in_pool(pool, count, function, every, expected)
 
 
-def _pool(count: int) -> contextlib.AbstractContextManager[Any]:
+@contextlib.contextmanager
+def _pool(count: int) -> Iterator[Any]:
     """A copy of this process saves each worker its imports, but is safe only on Linux, without threads."""
     import multiprocessing
 
     import loky
 
-    # loky replaces a worker that was idle or has grown, which loses nothing.
-    warnings.filterwarnings("ignore", "A worker (stopped|was restarted) while", module="loky")
-    if len(glob.glob("/proc/self/task/*")) == 1:
-        fork = multiprocessing.get_context("fork")
-        return cast(Any, loky.ProcessPoolExecutor(count, context=fork, **_how_to_start()))
-    # Unlike multiprocessing's own new processes, loky's do not run the caller's script again.
-    return contextlib.nullcontext(loky.get_reusable_executor(count, timeout=20, **_how_to_start()))
+    # loky replaces a worker that was idle or has grown, which loses nothing. Ours have no subprocesses.
+    harmless = "A worker (stopped|was restarted) while|Failed to kill subprocesses"
+    warnings.filterwarnings("ignore", harmless, module="loky")
+    if len(glob.glob("/proc/self/task/*")) != 1:
+        # Unlike multiprocessing's own new processes, loky's do not run the caller's script again.
+        yield loky.get_reusable_executor(count, timeout=20, **_how_to_start())
+        return
+    fork = multiprocessing.get_context("fork")
+    with loky.ProcessPoolExecutor(count, context=fork, **_how_to_start()) as pool:
+        try:
+            yield pool
+        except KeyboardInterrupt:
+            pool.shutdown(kill_workers=True)
+            raise
 
 
 def _in_pool[Item, Result](
@@ -117,9 +125,6 @@ def _in_pool[Item, Result](
         raise MerError(
             f"a worker process died, perhaps for lack of memory; lower {WORKERS}"
         ) from error
-    finally:
-        for job in waiting:
-            job.cancel()
 
 
 def lone_worker() -> Any:
