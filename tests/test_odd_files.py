@@ -57,13 +57,13 @@ def test_a_reversed_lead_does_not_cancel_the_music(signs):
     np.testing.assert_allclose(found, signs[0] * channels.mean(axis=0), atol=1e-6)
 
 
-def test_a_lead_that_is_reversed_on_the_way_or_after_hiss_is_found():
+def test_a_lead_that_is_reversed_on_the_way_or_after_a_faint_start_is_found():
     song, hiss = (
         np.resize(SONG, 60 * RATE),
         np.random.default_rng(0).normal(0, 1e-4, (20 * RATE, 2)),
     )
     reversed_ = song[:, None] * [1, -1]
-    for before, late in ((song[:, None] * [1, 1], 45), (hiss, 0)):
+    for before, late in ((song[:, None] * [1, 1], 45), (hiss, 0), (hiss[:, [0, 0]], 0)):
         found = np.concatenate(list(audio.stream_array(np.vstack([before, reversed_]), RATE)))
         np.testing.assert_allclose(
             found[len(before) + late * RATE :], song[late * RATE :], atol=1e-6

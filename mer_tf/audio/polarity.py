@@ -14,6 +14,8 @@ _STRIDE, _MEMORY = 31, 600_000
 """The evidence is one in so many samples, and fades to 1/e over this many."""
 _LONGEST_REST = 250_000
 """Channels that plainly agree are not looked at for as many samples as showed that, or at most these."""
+_LOUDER = 4
+"""That rest ends when the power grows so many times: what agreed may have been a hum before the music."""
 
 
 class Polarity:
@@ -23,13 +25,14 @@ class Polarity:
         self.signs = [1.0] * channels
         self._moments = np.zeros((1 + channels, 1 + channels))
         self._heard = self._judged = self._due = 0
+        self._power = 0.0
 
     def hear(self, channels: Sequence[FloatArray]) -> None:
         """Bring `signs` up to date with each channel's next (samples,)."""
         first, self._heard = -self._heard % _STRIDE, self._heard + len(channels[0])
-        if self._heard <= self._due:
-            return
         some = [channel[first::_STRIDE] for channel in channels]
+        if self._heard <= self._due and some[0] @ some[0] <= _LOUDER * self._power * len(some[0]):
+            return
         # With a row of ones, the products hold the count and the sums too.
         if not np.isfinite(rows := np.array([np.ones(len(some[0])), *some])).all():
             return
@@ -38,8 +41,10 @@ class Polarity:
         count, sums = self._moments[0, 0], self._moments[1:, :1]
         covariance = count * self._moments[1:, 1:] - sums * sums.T
         self.signs = signs_of(np, covariance).tolist()
+        self._due = 0
         if covariance.min() > _AGREED * covariance.max():
             self._due = self._heard + min(count * _STRIDE, _LONGEST_REST)
+            self._power = covariance[0, 0] / count**2
 
 
 def signs_of(ops: Any, covariance: Any) -> Any:
