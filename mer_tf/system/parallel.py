@@ -98,7 +98,8 @@ def _pool(count: int) -> Iterator[Any]:
     with loky.ProcessPoolExecutor(count, context=fork, **_how_to_start()) as pool:
         try:
             yield pool
-        except KeyboardInterrupt:
+        except BaseException:
+            # Nobody wants the songs in flight.
             pool.shutdown(kill_workers=True)
             raise
 
