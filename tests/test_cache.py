@@ -10,7 +10,9 @@ from mer_tf.cache import records
 from mer_tf.cache.windows import Extractor
 from mer_tf.datasets import read_dataset
 from mer_tf.features.mel import LogMel
+from mer_tf.inference import litert
 from mer_tf.settings import Pretraining
+from mer_tf.system import files
 from mer_tf.training import augmentation
 
 
@@ -48,6 +50,15 @@ def test_a_second_run_extracts_only_new_content(songs, capsys):
     write_wav(songs / "1.wav", music(2, 9))
     extract(songs)
     assert "from 1 of 5 clips" in capsys.readouterr().err
+
+
+def test_a_damaged_front_end_is_made_again(songs):
+    extract(songs)
+    (kept,) = files.cache_folder().rglob("*.tflite")
+    kept.write_bytes(kept.read_bytes()[:100])
+    write_wav(songs / "1.wav", music(2, 9))
+    litert.opened.cache_clear()
+    assert len(extract(songs).songs) == 5
 
 
 def test_unreadable_and_silent_songs_are_reported_and_left_out(songs):

@@ -1,6 +1,7 @@
 """A feature of each song's windows, through the cache."""
 
 import functools
+import hashlib
 import itertools
 import statistics
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -9,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import audio, graphs
+from mer_tf import __version__, audio, graphs
 from mer_tf.audio.rerecording import windows_of
 from mer_tf.audio.windows import Window
 from mer_tf.backend import Tensor, keras, tf
@@ -158,11 +159,19 @@ class Extractor:
 
     @property
     def _tflite(self) -> Path:
-        """It is kept in the cache, as converting takes a second."""
-        key = files.fingerprint([self._cache.name, self.front_end.revision, self.minimum])
-        if not (path := files.cache_folder().absolute() / "front_ends" / f"{key}.tflite").exists():
-            with files.atomic(path) as draft:
-                draft.write_bytes(graphs.to_tflite(self._features, [_ONE_WINDOW]))
+        """It is kept in the cache, as converting takes a second. Its name shows whether it is whole."""
+        key = files.fingerprint(
+            [__version__, self._cache.name, self.front_end.revision, self.minimum]
+        )
+        folder = files.cache_folder().absolute() / "front_ends" / key
+        for path in folder.glob("*.tflite"):
+            if path.stem == files.checksum(path):
+                return path
+        content = graphs.to_tflite(self._features, [_ONE_WINDOW])
+        with files.atomic(
+            path := folder / f"{hashlib.sha256(content).hexdigest()}.tflite"
+        ) as draft:
+            draft.write_bytes(content)
         return path
 
     def _features(self, audio: Tensor) -> dict[str, Tensor]:
