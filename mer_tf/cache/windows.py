@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mer_tf import __version__, audio, graphs
+from mer_tf import audio, graphs
 from mer_tf.audio.rerecording import windows_of
 from mer_tf.audio.windows import Window
 from mer_tf.backend import Tensor, keras, tf
@@ -160,9 +160,7 @@ class Extractor:
     @property
     def _tflite(self) -> Path:
         """It is kept in the cache, as converting takes a second. Its name shows whether it is whole."""
-        key = files.fingerprint(
-            [__version__, self._cache.name, self.front_end.revision, self.minimum]
-        )
+        key = files.fingerprint([self._cache.name, self.front_end.revision, self.minimum])
         folder = files.cache_folder().absolute() / "front_ends" / key
         for path in folder.glob("*.tflite"):
             if path.stem == files.checksum(path):
