@@ -27,7 +27,7 @@ def tflite_of(saved_model: Path) -> bytes:
         return bytes(converter.convert())
 
 
-def traced(function: Callable[..., dict[str, Tensor]], *specs: tf.TensorSpec) -> Any:
+def traced(function: Callable[..., Tensor], *specs: tf.TensorSpec) -> Any:
     """`function` as a graph, for inputs of any shape in `specs`."""
     return tf.function(function, autograph=False).get_concrete_function(*specs)
 

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import optimize
 
+from mer_tf import graphs
 from mer_tf.audio import windows
 from mer_tf.backend import Tensor, keras, tf
 from mer_tf.cache import sequences
@@ -34,7 +35,7 @@ def frames_describer(
         moments = encoder(branch.front_end(audio := repeat(samples[None])), training=False)[1]
         return tf.concat([moments, StepPower()(audio)], axis=2)[0]
 
-    encode = tf.function(frames, autograph=False).get_concrete_function(tf.TensorSpec([None]))
+    encode = graphs.traced(frames, tf.TensorSpec([None]))
 
     def to_record(music: FloatArray) -> Record:
         runs = layout.joined(
